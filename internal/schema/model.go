@@ -65,8 +65,9 @@ type Handler struct {
 	Method protoreflect.MethodDescriptor
 	Input  *Event
 	// Output is nil when the rpc returns google.protobuf.Empty.
-	Output  *Output
-	Topic   string
+	Output *Output
+	Topic  string
+	// Atomic is set when the rpc or its output is atomic.
 	Atomic  bool
 	Timeout time.Duration
 	Retry   Retry
