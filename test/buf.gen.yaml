@@ -1,0 +1,11 @@
+version: v2
+inputs:
+  - directory: test/proto
+plugins:
+  - local: [go, tool, protoc-gen-go]
+    out: gen
+    opt: paths=source_relative
+  - local: [go, tool, protoc-gen-kpipe]
+    out: gen
+    opt: paths=source_relative
+    strategy: all
