@@ -1,0 +1,165 @@
+package kafka
+
+// #include "shim.h"
+import "C"
+
+import (
+	"fmt"
+	"maps"
+	"strconv"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/kpipe-go/kpipe/internal/record"
+)
+
+// Producer is an idempotent producer. Callers bound what they leave
+// unacknowledged, and call nothing during or after Close.
+type Producer struct {
+	settings *Settings
+	handle   *C.rd_kafka_t
+	events   *C.rd_kafka_queue_t
+	gapless  bool
+	ledger   ledger
+	closing  atomic.Bool
+	served   chan struct{}
+}
+
+// NewGaplessProducer returns a producer whose records wait out any outage, and
+// that writes nothing after a record that has failed. maxBytes is the smallest
+// max.message.bytes among its topics.
+func NewGaplessProducer(s *Settings, maxBytes int) (*Producer, error) {
+	p := s.producer(maxBytes)
+	p["enable.gapless.guarantee"] = "true"
+	p["message.timeout.ms"] = "0"
+	return newProducer(s, p)
+}
+
+// NewProducer returns a producer whose records fail one by one, after timeout at the latest.
+func NewProducer(s *Settings, maxBytes int, timeout time.Duration) (*Producer, error) {
+	p := s.producer(maxBytes)
+	p["message.timeout.ms"] = strconv.FormatInt(timeout.Milliseconds(), 10)
+	return newProducer(s, p)
+}
+
+func (s *Settings) producer(maxBytes int) properties {
+	p := s.client(properties{
+		"linger.ms":          "2",
+		"batch.size":         "1000000",
+		"batch.num.messages": "100000",
+		// A transaction call that takes about this long costs a new producer; see Transactor.
+		"retry.backoff.ms":       "250",
+		"retry.backoff.max.ms":   "1000",
+		"transaction.timeout.ms": "10000",
+	})
+	maps.Copy(p, properties{
+		"enable.idempotence":           "true",
+		"acks":                         "all",
+		"partitioner":                  "murmur2_random",
+		"message.max.bytes":            "1000000000",
+		"queue.buffering.max.messages": "0",
+		"queue.buffering.max.kbytes":   "2147483647",
+		// The broker refuses a whole batch that passes a topic's limit, and librdkafka does not split it.
+		"batch.size": strconv.Itoa(min(p.number("batch.size"), maxBytes)),
+	})
+	return p
+}
+
+func newProducer(s *Settings, p properties) (*Producer, error) {
+	handle, err := newNativeProducer(p)
+	if err != nil {
+		return nil, err
+	}
+	producer := &Producer{
+		settings: s,
+		handle:   handle,
+		events:   C.rd_kafka_queue_get_main(handle),
+		gapless:  p["enable.gapless.guarantee"] == "true",
+		ledger:   ledger{open: map[uintptr]*Delivery{}},
+		served:   make(chan struct{}),
+	}
+	go producer.serve()
+	return producer, nil
+}
+
+// Send queues a copy of the records, in order, without waiting.
+func (p *Producer) Send(batch record.Batch) *Delivery {
+	ticket, delivery, earlier := p.ledger.issue()
+	if p.gapless && earlier != nil {
+		p.ledger.queued(ticket, 0, earlier)
+		return delivery
+	}
+	sent := C.kpipe_produce(p.handle, (*C.char)(unsafe.Pointer(unsafe.SliceData(batch))), C.size_t(len(batch)), C.uintptr_t(ticket))
+	var err error
+	if sent.err != 0 {
+		err = p.explain(sent.err, topicOf(batch, int(sent.count)))
+	}
+	p.ledger.queued(ticket, int(sent.count), err)
+	return delivery
+}
+
+func topicOf(batch record.Batch, index int) string {
+	for r := range batch.All() {
+		if index--; index < 0 {
+			return r.Topic()
+		}
+	}
+	return ""
+}
+
+// explain prefers a fatal error to the codes that only follow from it.
+func (p *Producer) explain(code C.int, topic string) error {
+	var err error = confluent.NewError(confluent.ErrorCode(code), "", false)
+	if fatal := p.Fatal(); fatal != nil && !IsPermanent(err) {
+		err = fatal
+	}
+	return fmt.Errorf("write to topic %s: %w", topic, err)
+}
+
+// Fatal returns the error after which this producer can write nothing more, or nil.
+func (p *Producer) Fatal() error { return fatalError(p.handle) }
+
+// Close drops what is unsent, and fails its deliveries.
+func (p *Producer) Close() {
+	p.closing.Store(true)
+	C.rd_kafka_queue_yield(p.events)
+	<-p.served
+	C.rd_kafka_queue_destroy(p.events)
+	C.rd_kafka_destroy(p.handle)
+	p.ledger.abandon(errClosed)
+}
+
+func (p *Producer) serve() {
+	defer close(p.served)
+	runs := make([]C.kpipe_reports, 256)
+	for !p.closing.Load() {
+		event := C.rd_kafka_queue_poll(p.events, 1000)
+		switch C.rd_kafka_event_type(event) {
+		case C.RD_KAFKA_EVENT_DR:
+			p.readReports(event, runs)
+		case C.RD_KAFKA_EVENT_LOG:
+			var facility, text *C.char
+			var level C.int
+			C.rd_kafka_event_log(event, &facility, &text, &level)
+			p.settings.logNative("producer", int(level), C.GoString(facility), C.GoString(text))
+		}
+		// Error events repeat what the log or a delivery report says.
+		C.rd_kafka_event_destroy(event)
+	}
+}
+
+func (p *Producer) readReports(event *C.rd_kafka_event_t, runs []C.kpipe_reports) {
+	for used := len(runs); used == len(runs); {
+		used = int(C.kpipe_read_reports(event, &runs[0], C.size_t(len(runs))))
+		for _, run := range runs[:used] {
+			var err error
+			if run.err != 0 {
+				err = p.explain(run.err, C.GoString(C.rd_kafka_topic_name(run.topic)))
+			}
+			p.ledger.reported(uintptr(run.ticket), int(run.count), err, run.maybe_written != 0)
+		}
+	}
+}

@@ -1,0 +1,195 @@
+package kafka
+
+// #include "shim.h"
+import "C"
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/kpipe-go/kpipe/internal/record"
+)
+
+const (
+	// callSlice is how long a librdkafka call blocks before its context is looked at.
+	callSlice = 250 * time.Millisecond
+	// offsetsResendDelay is librdkafka's fixed wait before it resends TxnOffsetCommit.
+	offsetsResendDelay = 500 * time.Millisecond
+	// So many fencings within twinWindow end the Transactor.
+	twinFencings = 5
+	twinWindow   = time.Minute
+)
+
+// Transactor writes one transaction at a time under one transactional id. It
+// is for one goroutine.
+//
+// librdkafka does not change epoch between transactions, so a request that was
+// resent has a first copy that may still arrive, and end or alter the next
+// transaction. After any call that failed, or took long enough for a resend,
+// the producer is therefore replaced: its successor's epoch fences the stray.
+type Transactor struct {
+	settings    *Settings
+	id          string
+	properties  properties
+	timeout     time.Duration
+	resendDelay time.Duration
+	producer    *Producer // nil between producers
+	ready       bool      // the producer has its epoch
+	fencedAt    []time.Time
+}
+
+// NewTransactor connects to nothing yet. maxBytes is the smallest
+// max.message.bytes among its topics.
+func NewTransactor(s *Settings, id string, maxBytes int) *Transactor {
+	p := s.producer(maxBytes)
+	p["transactional.id"] = id
+	return &Transactor{
+		settings:    s,
+		id:          id,
+		properties:  p,
+		timeout:     p.millis("transaction.timeout.ms"),
+		resendDelay: min(p.millis("retry.backoff.ms"), p.millis("retry.backoff.max.ms")),
+	}
+}
+
+// Connect fences earlier producers with this id and ends their transaction.
+func (t *Transactor) Connect(ctx context.Context) error {
+	if t.ready {
+		return nil
+	}
+	if t.producer == nil {
+		producer, err := newProducer(t.settings, t.properties)
+		if err != nil {
+			return err
+		}
+		t.producer = producer
+	}
+	err := resume(ctx, func(millis C.int) *C.rd_kafka_error_t { return C.rd_kafka_init_transactions(t.producer.handle, millis) })
+	if err != nil {
+		if !hasCode(err, confluent.ErrTimedOut) {
+			t.Close()
+		}
+		return fmt.Errorf("start transactions as %s: %w", t.id, err)
+	}
+	t.ready = true
+	return nil
+}
+
+// Write commits the batches in one transaction, with the member's offsets if
+// there are any. An error means that nothing was committed, unless it wraps
+// [ErrOutcomeUnknown].
+func (t *Transactor) Write(ctx context.Context, batches []record.Batch, member *Member, offsets []Offset) error {
+	if err := t.Connect(ctx); err != nil {
+		return err
+	}
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, t.timeout)
+	defer cancel()
+
+	clean, err := t.transact(ctx, batches, member, offsets)
+	// A transaction that outlives its timeout is fenced too, without any twin.
+	if time.Since(began) < t.timeout && (isFenced(err) || err != nil && isFenced(t.producer.Fatal())) && t.fencedOften() {
+		err = fmt.Errorf("transactional id %s: %w (%w)", t.id, errTwin, err)
+	}
+	if !clean {
+		t.Close()
+	}
+	return err
+}
+
+// transact reports whether the producer is fit for another transaction.
+func (t *Transactor) transact(ctx context.Context, batches []record.Batch, member *Member, offsets []Offset) (clean bool, err error) {
+	handle := t.producer.handle
+	if err := takeError(C.rd_kafka_begin_transaction(handle)); err != nil {
+		return false, fmt.Errorf("begin a transaction: %w", err)
+	}
+	if err := t.deliver(ctx, batches); err != nil {
+		return false, err
+	}
+
+	prompt := true
+	if len(offsets) > 0 {
+		start := time.Now()
+		err := t.sendOffsets(ctx, member, offsets)
+		prompt = beforeResend(start, offsetsResendDelay)
+		if err != nil {
+			err = fmt.Errorf("add offsets to the transaction: %w", err)
+			if !IsMembership(err) {
+				return false, err
+			}
+			aborted, _ := t.end(ctx, func(millis C.int) *C.rd_kafka_error_t { return C.rd_kafka_abort_transaction(handle, millis) })
+			return prompt && aborted, err
+		}
+	}
+
+	committed, err := t.end(ctx, func(millis C.int) *C.rd_kafka_error_t { return C.rd_kafka_commit_transaction(handle, millis) })
+	if err != nil {
+		return false, fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	}
+	return prompt && committed, nil
+}
+
+// deliver returns nil once every record is acknowledged.
+func (t *Transactor) deliver(ctx context.Context, batches []record.Batch) error {
+	deliveries := make([]*Delivery, len(batches))
+	for i, batch := range batches {
+		deliveries[i] = t.producer.Send(batch)
+	}
+	// Flushing cuts the linger short; the deliveries hold the verdict.
+	C.rd_kafka_flush(t.producer.handle, C.int(callSlice.Milliseconds()))
+	var failure error
+	for _, delivery := range deliveries {
+		// One refusal fails the other records too, so look for the cause.
+		if err := delivery.Wait(ctx); err != nil && (failure == nil || IsPermanent(err)) {
+			failure = err
+		}
+	}
+	return failure
+}
+
+func (t *Transactor) sendOffsets(ctx context.Context, member *Member, offsets []Offset) error {
+	list := nativeOffsets(offsets)
+	defer C.rd_kafka_topic_partition_list_destroy(list)
+	return member.withGeneration(func(generation *C.rd_kafka_consumer_group_metadata_t) error {
+		deadline, _ := ctx.Deadline()
+		millis := C.int(max(time.Until(deadline), callSlice).Milliseconds())
+		return takeError(C.rd_kafka_send_offsets_to_transaction(t.producer.handle, list, generation, millis))
+	})
+}
+
+// end commits or aborts, and reports whether that worked without any resend.
+func (t *Transactor) end(ctx context.Context, call func(millis C.int) *C.rd_kafka_error_t) (clean bool, err error) {
+	start := time.Now()
+	err = resume(ctx, call)
+	return err == nil && beforeResend(start, t.resendDelay), err
+}
+
+// beforeResend allows for librdkafka's jitter, which shortens a delay by a fifth at most.
+func beforeResend(start time.Time, delay time.Duration) bool { return time.Since(start) < delay*8/10 }
+
+// resume repeats a call that goes on in the background when it times out.
+func resume(ctx context.Context, call func(millis C.int) *C.rd_kafka_error_t) error {
+	for {
+		err := takeError(call(C.int(callSlice.Milliseconds())))
+		if !hasCode(err, confluent.ErrTimedOut) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func (t *Transactor) fencedOften() bool {
+	t.fencedAt = slices.DeleteFunc(append(t.fencedAt, time.Now()), func(at time.Time) bool { return time.Since(at) > twinWindow })
+	return len(t.fencedAt) >= twinFencings
+}
+
+// Close drops the producer. A later Write makes another.
+func (t *Transactor) Close() {
+	if t.producer != nil {
+		t.producer.Close()
+	}
+	t.producer, t.ready = nil, false
+}
