@@ -24,10 +24,11 @@ type codec struct {
 func newCodec(message protoreflect.MessageDescriptor) codec {
 	all := shapes{}
 	c := codec{shape: all.add(message), vtReads: true, vtWrites: true}
-	for message := range all {
+	for message, s := range all {
 		if message.RequiredNumbers().Len() > 0 || message.ExtensionRanges().Len() > 0 {
 			return codec{}
 		}
+		c.vtWrites = c.vtWrites && !s.dropsUnknown
 		for i := range message.Fields().Len() {
 			field := message.Fields().Get(i)
 			if field.Kind() == protoreflect.GroupKind {

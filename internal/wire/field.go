@@ -32,16 +32,25 @@ func tagOf(field protoreflect.FieldDescriptor) tag {
 // or group marks, and a number's body is still encoded. The size covers the
 // whole field, and is negative if the field is malformed.
 func readField(b []byte) (t tag, body []byte, size int) {
-	// Most fields have a tag of one byte, then a length or a number of one byte.
-	if len(b) >= 2 && b[0]|b[1] < 0x80 && b[0] >= 1<<3 {
+	// Most fields have a tag of one byte, then a length of one byte or a varint.
+	if len(b) >= 2 && b[0] >= 1<<3 && b[0] < 0x80 {
 		t = tag(b[0])
-		if end := 2 + int(b[1]); t.wireType() == protowire.BytesType && end <= len(b) {
+		if end := 2 + int(b[1]); t.wireType() == protowire.BytesType && b[1] < 0x80 && end <= len(b) {
 			return t, b[2:end], end
 		}
 		if t.wireType() == protowire.VarintType {
-			return t, b[1:2], 2
+			// A varint of up to nine bytes cannot overflow.
+			for i := 1; i < min(len(b), 10); i++ {
+				if b[i] < 0x80 {
+					return t, b[1 : i+1], i + 1
+				}
+			}
 		}
 	}
+	return readAnyField(b)
+}
+
+func readAnyField(b []byte) (t tag, body []byte, size int) {
 	number, kind, head := protowire.ConsumeTag(b)
 	if head < 0 || number > protowire.MaxValidNumber {
 		return 0, nil, -1
