@@ -2,6 +2,8 @@ version: v2
 modules:
   - path: proto
   - path: test/proto
+  - path: examples/orders/proto
+  - path: bench/proto
 lint:
   use:
     - STANDARD
