@@ -25,7 +25,7 @@ const (
 //
 // Lists have commas between their items, and a rename is old=new. The file
 // KPIPE_KAFKA_CONFIG has a name=value or a # comment on each line; nothing in
-// it is unquoted, unescaped or expanded.
+// it is unescaped or expanded, and a value in quotes is refused.
 func ConfigFromEnv() (Config, error) {
 	e := environment{unread: map[string]string{}}
 	for _, entry := range os.Environ() {
@@ -124,6 +124,7 @@ func (e *environment) renames(name string) map[string]string {
 
 var (
 	lineEnd     = regexp.MustCompile(`\r\n?|\n`)
+	quoted      = regexp.MustCompile(`^(".*"|'.*')$`)
 	settingName = regexp.MustCompile(`^[a-z][a-z0-9_.]*$`)
 )
 
@@ -154,6 +155,9 @@ func (e *environment) properties(name string) map[string]string {
 				// What follows is likely the rest of the same mistake.
 				e.addf("%s: %q, line %d: want name=value on one line, or a comment that starts with #", name, path, i+1)
 				break
+			}
+			if quoted.MatchString(value) {
+				e.addf("%s: %q, line %d: want a value without quotes around it; if they are part of it, use a %s variable", name, path, i+1, envKafkaPrefix)
 			}
 			settings[setting] = value
 		}

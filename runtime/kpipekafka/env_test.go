@@ -121,6 +121,7 @@ func TestPropertiesFile(t *testing.T) {
 	}
 	for contents, want := range map[string]string{
 		"a=b\r\n\r\nhunter2\nhunter2": "line 3: want name=value",
+		`sasl.password="hunter2"`:     "line 1: want a value without quotes",
 		"sasl.password: hunter2=":     "line 1: want name=value",
 		"\xff\xfea\x00=\x00b\x00":     "save it as UTF-8",
 	} {
