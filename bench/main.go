@@ -1,0 +1,120 @@
+// Command bench measures kpipe and its peers on Apache Kafka. Run it on Linux,
+// from its own directory, with "go run .".
+//
+// Each run is a child process with a fresh group and output topic, and counts
+// only if its output is right. Its rate comes from the broker's append times,
+// from the first tenth of the output to the last record or commit. CPU time and
+// peak memory are the kernel's figures for the child, start-up included.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+)
+
+type options struct {
+	brokers, profiles string
+	runs              int
+	rows              []row
+}
+
+func main() {
+	log.SetFlags(0)
+	opts, err := parseFlags()
+	if err == nil {
+		err = run(opts)
+	}
+	if err != nil {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func parseFlags() (options, error) {
+	var opts options
+	var names []string
+	for _, r := range allRows() {
+		names = append(names, r.name)
+	}
+	flag.StringVar(&opts.brokers, "brokers", "", "use this cluster's `servers` in place of one started with scripts/kafka")
+	flag.StringVar(&opts.profiles, "cpuprofile", "", "write a CPU profile of each run into this `directory`; it slows the runs")
+	flag.IntVar(&opts.runs, "runs", 3, "how often each program runs each row")
+	only := flag.String("only", "", "run the rows that match this `regexp`:\n"+strings.Join(names, "\n"))
+	quick := flag.Bool("quick", false, "use a tenth of the records, to see that it works")
+	flag.Parse()
+
+	pattern, err := regexp.Compile(*only)
+	if err != nil {
+		return opts, fmt.Errorf("-only: %w", err)
+	}
+	for _, r := range allRows() {
+		if *quick {
+			r = r.quick()
+		}
+		if pattern.MatchString(r.name) {
+			opts.rows = append(opts.rows, r)
+		}
+	}
+	switch {
+	case flag.NArg() > 0:
+		return opts, fmt.Errorf("unexpected argument %q: pick rows with -only", flag.Arg(0))
+	case opts.runs < 1:
+		return opts, errors.New("-runs must be 1 or more")
+	case len(opts.rows) == 0:
+		return opts, fmt.Errorf("-only %q matches none of: %s", *only, strings.Join(names, ", "))
+	}
+	return opts, nil
+}
+
+func run(opts options) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp("", "kpipe-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	if opts.profiles != "" {
+		if err := os.MkdirAll(opts.profiles, 0o755); err != nil {
+			return err
+		}
+	}
+	if err := buildPrograms(ctx, dir); err != nil {
+		return err
+	}
+
+	if opts.brokers == "" {
+		var kafka *process
+		if kafka, opts.brokers, err = startKafka(ctx, filepath.Join(dir, "kafka")); err != nil {
+			return err
+		}
+		defer kafka.kill()
+	}
+	c, err := connect(ctx, strings.Split(opts.brokers, ","))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, c.close(ctx)) }()
+
+	h := harness{cluster: c, binaries: dir, profiles: opts.profiles}
+	var results []result
+	for _, r := range opts.rows {
+		var samples map[string][]sample
+		if samples, err = h.runRow(ctx, r, opts.runs); err != nil {
+			break // the rows before it are still worth printing
+		}
+		results = append(results, result{row: r, samples: samples})
+	}
+	if len(results) > 0 {
+		fmt.Print(report(results, opts.runs))
+	}
+	return err
+}
