@@ -39,7 +39,8 @@ const derivedIDSize = len("00000000-0000-0000-0000-000000000000")
 func appendDerivedID(out []byte, origin *Origin, at place) []byte {
 	be := binary.BigEndian
 	// The hash's input borrows the room past the end of out.
-	b := append(out, "kpipe.id.v1"...)
+	b := out
+	b = append(b, "kpipe.id.v1"...)
 	b = appendSized(b, origin.Group)
 	b = appendSized(b, origin.Topic)
 	b = appendSized(b, origin.Event)

@@ -88,7 +88,7 @@ func TestEnvReportsEveryProblem(t *testing.T) {
 
 func TestEnvNames(t *testing.T) {
 	for typo, want := range map[string]string{
-		"KPIPE_BROKER": "KPIPE_BROKERS", "KPIPE_STRAT": "KPIPE_START", "KPIPE_prefix": "KPIPE_PREFIX",
+		"KPIPE_BROKER": "KPIPE_BROKERS", "KPIPE_SATRT": "KPIPE_START", "KPIPE_prefix": "KPIPE_PREFIX",
 		"KPIPE_HTTP_ADDRESS": "KPIPE_HTTP_ADDR", "KPIPE_KAFKA_CONF": "KPIPE_KAFKA_CONFIG", "KPIPE_DRAIN_TIMEOUT_MS": "KPIPE_DRAIN_TIMEOUT",
 	} {
 		_, err := configWithEnv(t, typo+"=hunter2")
