@@ -60,6 +60,15 @@ func (a *Admin) Close() {
 	a.base.Close()
 }
 
+// ClusterID asks any broker for the cluster's id.
+func (a *Admin) ClusterID(ctx context.Context) (string, error) {
+	result, err := a.client.DescribeCluster(ctx, confluent.SetAdminRequestTimeout(adminTimeout))
+	if err != nil || result.ClusterID == nil {
+		return "", err
+	}
+	return *result.ClusterID, nil
+}
+
 // Topic is what a cluster says of a topic.
 type Topic struct {
 	// ID is zero on brokers that have no topic ids.

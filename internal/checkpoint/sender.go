@@ -1,0 +1,118 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kpipe-go/kpipe/internal/kafka"
+	"github.com/kpipe-go/kpipe/internal/pool"
+	"github.com/kpipe-go/kpipe/internal/record"
+)
+
+const (
+	maxUnacknowledgedBytes = 8 << 20
+	// slowDelivery is how long records may go unacknowledged before the log says so.
+	slowDelivery = 5 * time.Second
+)
+
+// sender writes outputs outside transactions, as soon as their handlers return.
+type sender struct {
+	pool     *pool.Pool
+	producer *kafka.Producer
+	log      *slog.Logger
+
+	// mu is held from taking outputs until they are queued, which keeps their order.
+	mu           sync.Mutex
+	pending      []sent // oldest first
+	pendingBytes int
+}
+
+type sent struct {
+	delivery *kafka.Delivery
+	owner    *pool.Partition
+	bytes    int
+}
+
+func newSender(config Config) (*sender, error) {
+	producer, err := kafka.NewGaplessProducer(config.Settings, config.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	return &sender{pool: config.Pool, producer: producer, log: config.Log}, nil
+}
+
+func (s *sender) loop(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.pool.OutputsReady():
+		}
+		s.mu.Lock()
+		_, err := s.send(ctx, s.pool.TakeOutputs)
+		s.mu.Unlock()
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// sendAndSettle sends the outputs of the parts that take returns, and waits
+// until they and all before them are acknowledged.
+func (s *sender) sendAndSettle(ctx context.Context, take func() []pool.Part) ([]pool.Part, error) {
+	s.mu.Lock()
+	parts, err := s.send(ctx, take)
+	var pending []sent
+	if len(parts) > 0 {
+		pending = slices.Clone(s.pending)
+	}
+	s.mu.Unlock()
+	for i := 0; err == nil && i < len(pending); i++ {
+		err = s.wait(ctx, pending[i])
+	}
+	return parts, err
+}
+
+// send needs mu. A delivery leaves pending only when it has succeeded.
+func (s *sender) send(ctx context.Context, take func() []pool.Part) ([]pool.Part, error) {
+	for len(s.pending) > 0 && (s.pending[0].delivery.Done() || s.pendingBytes > maxUnacknowledgedBytes) {
+		if err := s.wait(ctx, s.pending[0]); err != nil {
+			return nil, err
+		}
+		s.pendingBytes -= s.pending[0].bytes
+		s.pending[0], s.pending = sent{}, s.pending[1:]
+	}
+	parts := take()
+	for i := range parts {
+		if part := &parts[i]; len(part.Outputs) > 0 {
+			s.pending = append(s.pending, sent{s.producer.Send(part.Outputs), part.Owner, len(part.Outputs)})
+			s.pendingBytes += len(part.Outputs)
+			record.Recycle(part.Outputs)
+			part.Outputs = nil
+		}
+	}
+	return parts, nil
+}
+
+func (s *sender) wait(ctx context.Context, sent sent) error {
+	for !sent.delivery.Done() {
+		patience, cancel := context.WithTimeout(ctx, slowDelivery)
+		err := sent.delivery.Wait(patience)
+		cancel()
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			s.log.Warn("Kafka has not acknowledged outputs; nothing is committed until it does",
+				"topic", sent.owner.Source.Topic, "partition", sent.owner.Source.Number, "offset", sent.owner.Committed.Load())
+		}
+	}
+	if err := sent.delivery.Wait(ctx); err != nil {
+		return notWritten(err, pool.Part{Owner: sent.owner})
+	}
+	return nil
+}

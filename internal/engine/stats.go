@@ -1,0 +1,31 @@
+package engine
+
+import "time"
+
+// HandlerStats describes one handler over all open partitions.
+type HandlerStats struct {
+	// Counts are of attempts and duplicates, by outcome.
+	Counts [Outcomes]uint64
+	Held   bool
+	IDs    int
+	// DedupWindow is the shortest that is in force on any partition.
+	DedupWindow time.Duration
+}
+
+// Stats is indexed as Config.Handlers is.
+func (e *Engine) Stats(now Time) []HandlerStats {
+	stats := make([]HandlerStats, len(e.handlers))
+	for i := range e.handlers {
+		h := &e.handlers[i]
+		stats[i] = HandlerStats{Counts: h.counts, Held: h.held, DedupWindow: h.DedupWindow}
+	}
+	for _, p := range e.open {
+		for i, ids := range p.ids {
+			if ids != nil {
+				stats[i].IDs += ids.count
+				stats[i].DedupWindow = min(stats[i].DedupWindow, ids.windowInForce(now))
+			}
+		}
+	}
+	return stats
+}
