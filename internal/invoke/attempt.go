@@ -81,7 +81,7 @@ func (w *Worker) handle(h *Handler, now time.Time) engine.Result {
 	t := w.task
 	input := h.method.New()
 	if err := h.decoder.Decode(t.Record.Value(), input); err != nil {
-		return w.deadLetter(h, *undecodable(h, err))
+		return w.deadLetter(h, *undecodable(err))
 	}
 
 	w.call = &call{source: w.source, record: t.Record, attempt: t.Attempts + 1, deadline: now.Add(h.Timeout)}

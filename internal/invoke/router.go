@@ -98,7 +98,7 @@ func (r *Router) route(rec record.Record) (h *Handler, id wire.ID, refusal *wire
 	id, err := h.decoder.ID(rec.Value())
 	if err != nil {
 		if decodeErr := h.decoder.Decode(rec.Value(), h.method.New()); decodeErr != nil {
-			return h, id, undecodable(h, decodeErr)
+			return h, id, undecodable(decodeErr)
 		}
 		return h, id, refuse("kpipe.EmptyID", "%v", err)
 	}
@@ -124,6 +124,6 @@ func refuse(kind, format string, args ...any) *wire.Failure {
 	return &wire.Failure{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
-func undecodable(h *Handler, err error) *wire.Failure {
-	return refuse("kpipe.UndecodableValue", "cannot decode the value as %s: %v", h.Event, err)
+func undecodable(err error) *wire.Failure {
+	return refuse("kpipe.UndecodableValue", "%v", err)
 }

@@ -1,0 +1,17 @@
+package engine_test
+
+import (
+	"flag"
+	"os"
+	"testing"
+)
+
+// TestMain seeds the simulation. Flags on the command line are parsed later, and win.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "3000", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	os.Exit(m.Run())
+}
