@@ -1,0 +1,69 @@
+package rig
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// Committed returns a group's offset for each partition of a topic, with 0 for none.
+func (e *Env) Committed(group, topic string) []int64 {
+	e.t.Helper()
+	offsets := make([]int64, len(e.Ends(topic)))
+	var fetched kadm.OffsetResponses
+	e.Eventually(func() (err error) {
+		fetched, err = e.Admin.FetchOffsets(e.ctx, e.Name(group))
+		if errors.Is(err, kerr.GroupIDNotFound) {
+			return nil
+		}
+		return errors.Join(err, fetched.Error())
+	})
+	for partition, offset := range fetched[e.Name(topic)] {
+		offsets[partition] = max(offset.At, 0)
+	}
+	return offsets
+}
+
+// Commit sets a stopped group's offset, as an operator's tool does.
+func (e *Env) Commit(group, topic string, partition int32, offset int64) {
+	e.t.Helper()
+	offsets := kadm.Offsets{}
+	offsets.AddOffset(e.Name(topic), partition, offset, -1)
+	e.Eventually(func() error { return e.Admin.CommitAllOffsets(e.ctx, e.Name(group), offsets) })
+}
+
+// AwaitCommitted waits until a group has committed the end of a topic that no transaction wrote to.
+func (e *Env) AwaitCommitted(group, topic string) {
+	e.t.Helper()
+	ends := e.Ends(topic)
+	e.Eventually(func() error {
+		if got := e.Committed(group, topic); !slices.Equal(got, ends) {
+			return fmt.Errorf("%s has committed %v, and %s ends at %v", group, got, topic, ends)
+		}
+		return nil
+	})
+}
+
+// AwaitMembers waits until a group is stable with n members.
+func (e *Env) AwaitMembers(group string, n int) {
+	e.t.Helper()
+	e.Eventually(func() error {
+		state, members, err := e.describe(e.Name(group))
+		if err == nil && (state != "Stable" || members != n) {
+			return fmt.Errorf("%s is %s with %d members, waiting for %d", group, state, members, n)
+		}
+		return err
+	})
+}
+
+func (e *Env) describe(group string) (state string, members int, err error) {
+	if ClassicGroups() {
+		groups, err := e.Admin.DescribeGroups(e.ctx, group)
+		return groups[group].State, len(groups[group].Members), err
+	}
+	groups, err := e.Admin.DescribeConsumerGroups(e.ctx, group)
+	return groups[group].State, len(groups[group].Members), err
+}

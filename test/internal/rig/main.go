@@ -1,0 +1,75 @@
+// Package rig runs kpipe from the outside, as a user does, with franz-go as an
+// independent writer and reader.
+//
+// Tests run on the embedded broker, or on the cluster in KPIPE_TEST_BROKERS.
+// KPIPE_TEST_KAFKA adds librdkafka settings to every Config, as name=value
+// pairs between commas.
+package rig
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/kpipe-go/kpipe/runtime/kpipetest/broker"
+)
+
+// parallel replaces go test's default, the number of cores: these tests mostly wait.
+const parallel = "24"
+
+// cluster is set by Main, before any test runs.
+var cluster struct {
+	brokers  []string
+	settings map[string]string
+}
+
+// Main is a test package's TestMain. In a process made by [Pipeline.Spawn] it
+// runs a worker with one of handlers, in place of the tests.
+func Main(m *testing.M, handlers map[string]Handler) {
+	var err error
+	if len(os.Args) == 4 && os.Args[1] == workerCommand {
+		err = runWorker(os.Args[2], handlers[os.Args[3]])
+	} else {
+		err = runTests(m)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runTests(m *testing.M) error {
+	// m.Run parses the command line afterwards, so -parallel still wins.
+	if err := flag.Set("test.parallel", parallel); err != nil {
+		return err
+	}
+	cluster.settings = map[string]string{}
+	for _, pair := range list("KPIPE_TEST_KAFKA") {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return fmt.Errorf("KPIPE_TEST_KAFKA: %q: want name=value", pair)
+		}
+		cluster.settings[name] = value
+	}
+	if cluster.brokers = list("KPIPE_TEST_BROKERS"); len(cluster.brokers) == 0 {
+		embedded, err := broker.Start()
+		if err != nil {
+			return err
+		}
+		defer embedded.Close()
+		cluster.brokers = embedded.Addrs()
+	}
+	m.Run() // Its result becomes the exit code when TestMain returns.
+	return nil
+}
+
+func list(variable string) []string {
+	return strings.FieldsFunc(os.Getenv(variable), func(r rune) bool { return r == ',' || r == ' ' })
+}
+
+// ClassicGroups reports whether consumers use the classic group protocol. Under
+// the other, session.timeout.ms, heartbeat.interval.ms and
+// partition.assignment.strategy may not be set.
+func ClassicGroups() bool { return cluster.settings["group.protocol"] != "consumer" }

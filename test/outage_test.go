@@ -1,0 +1,80 @@
+package test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kpipe-go/kpipe/test/internal/rig"
+)
+
+func TestOutageIsWaitedOut(t *testing.T) {
+	rig.AllModes.Run(t, 2, func(_ *testing.T, p *rig.Pipeline) {
+		network, gate := p.Proxy(), p.Gate()
+		calls := p.Watch(echoBehind(gate))
+		sent := rig.Works(200, 10)
+		p.Send(sent[:100]...)
+		in := p.Serve(calls.Handle)
+		calls.Await(10)
+
+		network.Down()
+		gate.Open()
+		p.Send(sent[100:]...)
+		time.Sleep(12 * time.Second) // The outage outlasts a transaction's timeout.
+		network.Up()
+
+		p.AwaitDelivery(sent)
+		in.AwaitPage("/healthz", true)
+		in.Stop()
+		p.Verify(sent)
+	})
+}
+
+func TestLostRepliesRepeatNothing(t *testing.T) {
+	rig.AllModes.Run(t, 1, func(t *testing.T, p *rig.Pipeline) {
+		network := p.Proxy()
+		requests := []kmsg.Key{kmsg.Fetch, kmsg.Produce, kmsg.OffsetCommit}
+		if p.Atomic {
+			requests = []kmsg.Key{kmsg.Produce, kmsg.AddPartitionsToTxn, kmsg.AddOffsetsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn}
+		}
+		sent := rig.Works(10*len(requests), 5)
+		in := p.Serve(rig.Echo)
+		for i, request := range requests {
+			lost := network.DropReply(request)
+			p.Send(sent[10*i:][:10]...)
+			p.Await("a lost reply to "+request.Name(), lost.Answered)
+			p.AwaitDelivery(sent[:10*(i+1)])
+		}
+		deliveredOnce(t, sent, p.Finish(len(sent), 0, in).Results)
+	})
+}
+
+func TestShutdownWithTheBrokerDown(t *testing.T) {
+	rig.AllModes.Run(t, 1, func(t *testing.T, p *rig.Pipeline) {
+		const drain, slack = 2 * time.Second, 6 * time.Second
+		direct := p.Config.Brokers
+		network, gate := p.Proxy(), p.Gate()
+		p.Config.DrainTimeout = drain
+		p.ShortenSessions() // The instance cannot say that it leaves.
+		calls := p.Watch(echoBehind(gate))
+		sent := rig.Works(10, 5)
+		p.Send(sent...)
+		in := p.Serve(calls.Handle)
+		calls.Await(5)
+
+		network.Down()
+		gate.Open()
+		began := time.Now()
+		in.Shutdown()
+		if in.Wait() == nil {
+			t.Error("Run returned nil, though its last work was not committed")
+		}
+		if took := time.Since(began); took > drain+slack {
+			t.Errorf("the shutdown took %v, with a drain timeout of %v", took, drain)
+		}
+
+		p.Config.Brokers, p.Config.DrainTimeout = direct, 0
+		deliveredOnce(t, sent, p.Finish(len(sent), 0, p.Serve(rig.Echo)).Results)
+	})
+}

@@ -1,0 +1,96 @@
+package test
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/kpipe-go/kpipe/runtime/kpipe"
+	"github.com/kpipe-go/kpipe/test/internal/rig"
+)
+
+// feeder keeps a pipeline busy while a test waits for something else.
+type feeder struct {
+	*rig.Pipeline
+	sent []*work
+}
+
+// feedUntil sends a round of keys on each poll, until done reports true.
+func (f *feeder) feedUntil(what string, done func() bool) {
+	const keys, perPoll = 32, 64
+	f.Await(what, func() bool {
+		from := len(f.sent)
+		f.sent = rig.Works(from+perPoll, keys)
+		f.Send(f.sent[from:]...)
+		return done()
+	})
+}
+
+func TestCooperativeRebalances(t *testing.T) { rig.AllModes.Run(t, 4, joinAndLeaveUnderLoad) }
+
+func TestEagerRebalances(t *testing.T) {
+	if !rig.ClassicGroups() {
+		t.Skip("only the classic group protocol has eager assignors")
+	}
+	rig.AllModes.Run(t, 4, func(t *testing.T, p *rig.Pipeline) {
+		p.Config.Kafka["partition.assignment.strategy"] = "range"
+		joinAndLeaveUnderLoad(t, p)
+	})
+}
+
+// joinAndLeaveUnderLoad checks that clean joins and leaves repeat nothing, in any mode.
+func joinAndLeaveUnderLoad(t *testing.T, p *rig.Pipeline) {
+	// Uneven calls leave finished records behind unfinished ones at each hand-over.
+	all := p.Watch(echoAfter(func(context.Context, *work) error {
+		time.Sleep(rand.N(80 * time.Millisecond))
+		return nil
+	}))
+	f := feeder{Pipeline: p}
+	join := func() *rig.Instance {
+		own := p.Watch(all.Handle)
+		in := p.Serve(own.Handle)
+		f.feedUntil("a new instance to get work", func() bool { return len(own.All()) > 0 })
+		return in
+	}
+	leave := func(in *rig.Instance) {
+		in.Shutdown()
+		f.feedUntil("an instance to leave", in.Ended)
+		in.Stop()
+	}
+
+	first, second, third := join(), join(), join()
+	leave(first)
+	fourth := join()
+	leave(second)
+	leave(third)
+	deliveredOnce(t, f.sent, p.Finish(len(f.sent), 0, fourth).Results)
+	equal(t, "calls", len(all.All()), len(f.sent))
+}
+
+func TestRetryingRecordsMoveWithTheirPartitions(t *testing.T) {
+	rig.AllModes.Run(t, 2, func(t *testing.T, p *rig.Pipeline) {
+		p.Config.DrainTimeout = 2 * time.Second
+		mended := p.Gate()
+		handler := echoAfter(func(_ context.Context, w *work) error {
+			if w.GetSeq() == 2 && !mended.IsOpen() {
+				return kpipe.RetryAfter(100*time.Millisecond, errors.New("not yet"))
+			}
+			return nil
+		})
+		sent := rig.Works(30, 10)
+		p.Send(sent...)
+		calls, moved := p.Watch(handler), p.Watch(handler)
+		first := p.Serve(calls.Handle)
+		calls.AwaitOf("k0/2", 2)
+		second := p.Serve(moved.Handle)
+		moved.Await(1)
+		first.Stop()
+
+		mended.Open()
+		p.AwaitDelivery(sent)
+		second.Stop()
+		p.Verify(sent)
+	})
+}
