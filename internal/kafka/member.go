@@ -120,6 +120,9 @@ func (m *Member) rebalance(_ *confluent.Consumer, event confluent.Event) error {
 
 func (m *Member) gain(partitions []Partition) {
 	generation := C.rd_kafka_consumer_group_metadata(m.handle)
+	if generation == nil {
+		return // the member is closing
+	}
 	id := memberID(generation)
 	C.rd_kafka_consumer_group_metadata_destroy(generation)
 
@@ -150,7 +153,7 @@ func (m *Member) giveUp(partitions []Partition) {
 
 // memberID is empty outside a generation, where the broker would check nothing.
 func memberID(generation *C.rd_kafka_consumer_group_metadata_t) string {
-	if generation == nil || C.rd_kafka_consumer_group_metadata_generation_id(generation) < 0 {
+	if C.rd_kafka_consumer_group_metadata_generation_id(generation) < 0 {
 		return ""
 	}
 	return C.GoString(C.rd_kafka_consumer_group_metadata_member_id(generation))

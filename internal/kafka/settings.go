@@ -102,6 +102,7 @@ func (s *Settings) client(defaults properties) properties {
 		"bootstrap.servers":                  s.brokers,
 		"client.id":                          "kpipe",
 		"allow.auto.create.topics":           "false",
+		"enable.metrics.push":                "false",
 		"reconnect.backoff.max.ms":           "1000",
 		"topic.metadata.refresh.interval.ms": "30000",
 	}
