@@ -52,6 +52,8 @@ func (f *Fetcher) Open(partition Partition, offset int64) (*Cursor, error) {
 	C.rd_kafka_queue_forward(queue, nil)
 	number := c.number
 	C.rd_kafka_queue_io_event_enable(queue, C.int(f.wakeupsFD), unsafe.Pointer(&number), C.size_t(unsafe.Sizeof(number)))
+	f.assigning.Lock()
+	defer f.assigning.Unlock()
 	if err := f.consumer.IncrementalAssign([]confluent.TopicPartition{partition.at(offset)}); err != nil {
 		c.release()
 		return nil, fmt.Errorf("open %s: %w", partition, err)
@@ -126,8 +128,10 @@ func (c *Cursor) pack(maxRecords, maxBytes int) record.Batch {
 
 // Close stops fetching and frees what was fetched ahead.
 func (c *Cursor) Close() {
+	c.fetcher.assigning.Lock()
 	// It fails only for a partition that is not assigned.
 	_ = c.fetcher.consumer.IncrementalUnassign([]confluent.TopicPartition{c.partition.at(0)})
+	c.fetcher.assigning.Unlock()
 	for len(c.taken) > 0 || c.take() {
 		for _, message := range c.taken {
 			C.rd_kafka_message_destroy(message)

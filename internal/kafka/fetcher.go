@@ -30,6 +30,9 @@ type Fetcher struct {
 	wakeupsFD int
 	served    chan struct{}
 
+	// assigning guards a field that the binding writes on every (un)assign.
+	assigning sync.Mutex
+
 	mu      sync.Mutex
 	last    uint32
 	cursors map[uint32]*Cursor
