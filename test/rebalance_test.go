@@ -14,15 +14,16 @@ import (
 // feeder keeps a pipeline busy while a test waits for something else.
 type feeder struct {
 	*rig.Pipeline
-	sent []*work
+	calls *rig.Calls
+	sent  []*work
 }
 
-// feedUntil sends a round of keys on each poll, until done reports true.
+// feedUntil tops the backlog up on each poll, until done reports true.
 func (f *feeder) feedUntil(what string, done func() bool) {
-	const keys, perPoll = 32, 64
+	const keys, backlog = 32, 256
 	f.Await(what, func() bool {
 		from := len(f.sent)
-		f.sent = rig.Works(from+perPoll, keys)
+		f.sent = rig.Works(max(from, len(f.calls.All())+backlog), keys)
 		f.Send(f.sent[from:]...)
 		return done()
 	})
@@ -44,10 +45,10 @@ func TestEagerRebalances(t *testing.T) {
 func joinAndLeaveUnderLoad(t *testing.T, p *rig.Pipeline) {
 	// Uneven calls leave finished records behind unfinished ones at each hand-over.
 	all := p.Watch(echoAfter(func(context.Context, *work) error {
-		time.Sleep(rand.N(80 * time.Millisecond))
+		time.Sleep(rand.N(60 * time.Millisecond))
 		return nil
 	}))
-	f := feeder{Pipeline: p}
+	f := feeder{Pipeline: p, calls: all}
 	join := func() *rig.Instance {
 		own := p.Watch(all.Handle)
 		in := p.Serve(own.Handle)
