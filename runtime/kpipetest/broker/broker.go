@@ -5,17 +5,20 @@
 package broker
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // Broker is a running cluster of one node. It makes no topic unless asked to.
 type Broker struct {
-	cluster *kfake.Cluster
-	addrs   []string
+	addrs []string
+	close func()
 }
 
 // Start starts a broker on a free port. It accepts session timeouts from one
@@ -25,11 +28,24 @@ func Start() (*Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded broker: %w", err)
 	}
-	return &Broker{cluster: cluster, addrs: cluster.ListenAddrs()}, nil
+	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.DisableClientMetrics())
+	if err != nil {
+		cluster.Close()
+		return nil, fmt.Errorf("start the embedded broker: %w", err)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	keeper := &joinKeeper{client: client}
+	keeper.watch(ctx, cluster)
+	return &Broker{addrs: cluster.ListenAddrs(), close: sync.OnceFunc(func() {
+		stop()
+		cluster.Close()
+		keeper.beating.Wait()
+		client.Close()
+	})}, nil
 }
 
 // Addrs returns the bootstrap servers, each as host:port.
 func (b *Broker) Addrs() []string { return slices.Clone(b.addrs) }
 
 // Close stops the broker and drops its records. Calling it again does nothing.
-func (b *Broker) Close() { b.cluster.Close() }
+func (b *Broker) Close() { b.close() }
