@@ -50,21 +50,28 @@ func TestKills(t *testing.T) {
 			slots[slot] = spawn(slot)
 		}
 		p.AwaitMembers(p.Group, workers)
+		started := func() (calls int) {
+			for _, worker := range slots {
+				calls += worker.Started()
+			}
+			return calls
+		}
 
 		var written, kills, landed int
 		for round := range slices.Chunk(sent, perRound) {
+			// Some kills come after the group has recovered from the last, and some before.
+			p.Await("most of the last round", func() bool { return p.Delivered() >= written-perRound/3 })
+			due := started() + len(round)/10 + rand.N(len(round)/2)
 			p.Send(round...)
-			due := written + len(round)/10 + rand.N(len(round)/2)
 			written += len(round)
 			victim := -1
 			p.Await("the middle of a round", func() bool {
-				delivered := p.Delivered()
 				for _, slot := range rand.Perm(workers) {
-					if delivered >= due && slots[slot].Running() > 0 {
+					if started() >= due && slots[slot].Running() > 0 {
 						victim = slot
 					}
 				}
-				return victim >= 0 || delivered == written
+				return victim >= 0 || p.Delivered() == written
 			})
 			if victim < 0 {
 				continue
