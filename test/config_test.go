@@ -113,7 +113,7 @@ func TestWrongSettingsAreRefusedByName(t *testing.T) {
 		"group.id":              "other",
 		"partitioner":           "random",
 		"auto.offset.reset":     "latest",
-		"sasl.pasword":          secret, //nolint:misspell // A slip of the hand must not print the value.
+		"sasl.pasword":          secret, // A slip of the hand must not print the value.
 		"linger.ms":             "soon",
 	} {
 		p.Config.Kafka = maps.Clone(base)

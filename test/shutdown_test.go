@@ -101,7 +101,7 @@ func TestShutdownDoesNotWaitForAHandlerThatNeverReturns(t *testing.T) {
 	in := p.Serve(calls.Handle)
 	calls.Await(1)
 	in.Shutdown()
-	t.Log("Run's result:", in.Wait())
+	_ = in.Wait() // Either verdict will do, so long as it comes.
 
 	p.Config.DrainTimeout = 0
 	deliveredOnce(t, sent, p.Finish(len(sent), 0, p.Serve(rig.Echo)).Results)

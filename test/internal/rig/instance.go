@@ -39,7 +39,7 @@ func (e *Env) Start(services ...*kpipe.Service) *Instance {
 			in.err = kpipekafka.Run(ctx, cfg, services...)
 		})
 		if ctx.Err() == nil {
-			err := fmt.Errorf("Run returned unasked, with the error %v", in.err) //nolint:staticcheck,errorlint // Run is a name, and the error may be nil.
+			err := fmt.Errorf("Run returned unasked, with the error %v", in.err) //nolint:errorlint // It may be nil.
 			e.t.Error(err)
 			e.abort(err)
 		}

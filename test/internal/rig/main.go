@@ -17,7 +17,7 @@ import (
 )
 
 // parallel replaces go test's default, the number of cores: these tests mostly wait.
-const parallel = "24"
+const parallel = "48"
 
 // cluster is set by Main, before any test runs.
 var cluster struct {
