@@ -45,10 +45,11 @@ func (c *Cluster) HelperTopics(ctx context.Context, source Topic, helpers ...Hel
 	wanted := make([]kafka.NewTopic, len(helpers))
 	for i, h := range helpers {
 		wanted[i] = kafka.NewTopic{Name: h.Name, Partitions: source.Partitions, Config: map[string]string{
-			"cleanup.policy":    "delete",
-			"retention.ms":      h.retention(),
-			"retention.bytes":   "-1",
-			"max.message.bytes": strconv.Itoa(min(source.MaxBytes()+helperRoom, 1<<31-1)),
+			"cleanup.policy":         "delete",
+			"retention.ms":           h.retention(),
+			"retention.bytes":        "-1",
+			"message.timestamp.type": "CreateTime",
+			"max.message.bytes":      strconv.Itoa(min(source.MaxBytes()+helperRoom, 1<<31-1)),
 		}}
 	}
 	return c.ensure(ctx, wanted, c.policy.CreateHelpers, "KPIPE_CREATE_TOPICS=helpers")

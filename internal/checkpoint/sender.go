@@ -66,10 +66,7 @@ func (s *sender) loop(ctx context.Context) error {
 func (s *sender) sendAndSettle(ctx context.Context, take func() []pool.Part) ([]pool.Part, error) {
 	s.mu.Lock()
 	parts, err := s.send(ctx, take)
-	var pending []sent
-	if len(parts) > 0 {
-		pending = slices.Clone(s.pending)
-	}
+	pending := slices.Clone(s.pending)
 	s.mu.Unlock()
 	for i := 0; err == nil && i < len(pending); i++ {
 		err = s.wait(ctx, pending[i])

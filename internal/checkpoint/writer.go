@@ -178,7 +178,7 @@ func (w *Writer) awaitTurn(ctx context.Context, gap time.Duration) (waiters []ch
 func (w *Writer) checkpoint(ctx context.Context) error {
 	if w.Transactional {
 		parts := w.Pool.Checkpoint()
-		err := w.persist(ctx, parts, w.transact)
+		err := w.persist(ctx, parts, true)
 		for _, part := range parts {
 			record.Recycle(part.Outputs)
 		}
@@ -189,10 +189,18 @@ func (w *Writer) checkpoint(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := w.sender.sendAndSettle(ctx, func() []pool.Part { return w.marksAsOutputs(parts) }); err != nil {
-		return err
+	if marked := w.marksAsOutputs(parts); len(marked) > 0 {
+		for _, part := range marked {
+			twin := kafka.Partition{Topic: w.DedupTopics[part.Owner.Source.Topic], Number: part.Owner.Source.Number}
+			if err := w.sender.producer.AwaitPartition(ctx, twin); err != nil {
+				return err
+			}
+		}
+		if _, err := w.sender.sendAndSettle(ctx, func() []pool.Part { return marked }); err != nil {
+			return err
+		}
 	}
-	return w.persist(ctx, parts, func(_ context.Context, parts []pool.Part) error { return w.Member.Commit(offsetsOf(parts)) })
+	return w.persist(ctx, parts, false)
 }
 
 func (w *Writer) transact(ctx context.Context, parts []pool.Part) error {
@@ -207,9 +215,9 @@ func (w *Writer) transact(ctx context.Context, parts []pool.Part) error {
 
 // persist writes the same parts again and again, for as long as their
 // ownerships last. Handlers do not run again unless the outcome is unknown.
-func (w *Writer) persist(ctx context.Context, parts []pool.Part, write func(context.Context, []pool.Part) error) error {
+func (w *Writer) persist(ctx context.Context, parts []pool.Part, transactional bool) error {
 	for failures, refusals := 0, 0; ; failures++ {
-		err := w.attempt(ctx, parts, write)
+		err := w.attempt(ctx, parts, transactional)
 		switch {
 		case err == nil:
 			return nil
@@ -235,14 +243,25 @@ func (w *Writer) persist(ctx context.Context, parts []pool.Part, write func(cont
 	}
 }
 
-func (w *Writer) attempt(ctx context.Context, parts []pool.Part, write func(context.Context, []pool.Part) error) error {
+func (w *Writer) attempt(ctx context.Context, parts []pool.Part, transactional bool) error {
+	// This can take as long as an outage, and a hand-over must not wait for it.
+	if transactional && len(parts) > 0 {
+		if err := w.transactor.Connect(ctx); err != nil {
+			return err
+		}
+	}
 	w.writing.Lock()
 	defer w.writing.Unlock()
 	parts = slices.DeleteFunc(slices.Clone(parts), func(part pool.Part) bool { return part.Owner.Dropped() })
 	if len(parts) == 0 {
 		return nil
 	}
-	err := write(ctx, parts)
+	var err error
+	if transactional {
+		err = w.transact(ctx, parts)
+	} else {
+		err = w.Member.Commit(offsetsOf(parts))
+	}
 	for _, part := range parts {
 		if err == nil {
 			part.Owner.Committed.Store(part.Position.Offset)

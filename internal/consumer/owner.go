@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/kpipe-go/kpipe/internal/admin"
-	"github.com/kpipe-go/kpipe/internal/engine"
 	"github.com/kpipe-go/kpipe/internal/invoke"
 	"github.com/kpipe-go/kpipe/internal/kafka"
 	"github.com/kpipe-go/kpipe/internal/pool"
@@ -134,11 +133,13 @@ func (o *owner) markStopped(cause error) {
 func (o *owner) session() error {
 	ctx, interrupt := context.WithCancelCause(o.feeding)
 	defer interrupt(nil)
+	// The last session's checkpoint may be under way, with its offsets still to be sent.
+	o.writer.Quiesce()
 	start, topicID, err := o.restore(ctx)
 	if err != nil {
 		return err
 	}
-	session := o.pool.Open(o.owning, engine.Source(o.partition), topicID, start, interrupt)
+	session := o.pool.Open(o.owning, start, topicID, interrupt)
 	defer session.Drop()
 	o.report(func(s *status) { *s = status{session: session, interrupt: interrupt} })
 

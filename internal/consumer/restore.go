@@ -21,7 +21,8 @@ var errNoStart = errors.New("the group has no offset here, and KPIPE_START is fa
 // The order matters. The committed offset comes first, and waits for any
 // transaction that holds one. Whatever the last owner may yet commit is in the
 // helper topics by then, so their ends, open transactions included, bound it.
-func (o *owner) restore(ctx context.Context) (start engine.Start, topicID [16]byte, err error) {
+func (o *owner) restore(ctx context.Context) (start *engine.Start, topicID [16]byte, err error) {
+	start = o.pool.NewStart(engine.Source(o.partition))
 	topic, err := o.source.refresh(ctx, o.Cluster)
 	if err != nil {
 		return start, topicID, err
@@ -48,10 +49,10 @@ func (o *owner) restore(ctx context.Context) (start engine.Start, topicID [16]by
 		return start, topicID, err
 	}
 	defer o.endTurn()
-	if start.Marks, err = o.readMarks(ctx, commit.OldestMark); err != nil {
+	if err := o.readMarks(ctx, start, commit.OldestMark); err != nil {
 		return start, topicID, err
 	}
-	if committed.Next < 0 && len(start.Marks) > 0 {
+	if committed.Next < 0 && start.HasState() {
 		return start, topicID, stop("the group has state here but no offset, which has expired or was deleted. %s", o.resetCommand("--to-earliest"))
 	}
 	if start.Position, err = o.position(ctx, committed); err != nil {
@@ -112,21 +113,19 @@ func (o *owner) position(ctx context.Context, committed kafka.Offset) (engine.Po
 }
 
 // readMarks reads the dedup topic from its oldest record that is still needed.
-func (o *owner) readMarks(ctx context.Context, oldestMark int64) ([]engine.Marks, error) {
+func (o *owner) readMarks(ctx context.Context, start *engine.Start, oldestMark int64) error {
 	if o.source.dedup.Name == "" {
-		return nil, nil
+		return nil
 	}
-	var all []engine.Marks
 	router := o.service.Router(o.partition.Topic)
 	since := kafka.Since(max(oldestMark, time.Now().Add(-o.source.dedup.Keep).UnixMilli()))
-	err := o.readHelper(ctx, o.source.dedup.Name, since, func(rec record.Record) error {
+	return o.readHelper(ctx, o.source.dedup.Name, since, func(rec record.Record) error {
 		marks, err := state.ParseMarks(rec.Value())
 		if handler, ok := router.HandlerOf(marks.Event); ok && err == nil {
-			all = append(all, engine.Marks{Handler: handler, At: engine.FromMillis(marks.Millis), IDs: marks.IDs})
+			start.Mark(engine.Marks{Handler: handler, At: engine.FromMillis(marks.Millis), IDs: marks.IDs})
 		}
 		return err
 	})
-	return all, err
 }
 
 // readHelper reads the committed records of this partition's twin in a helper

@@ -37,9 +37,9 @@ const (
 	chunksPerWindow = 1024
 )
 
-func (e *Engine) idsOf(p *Partition, handler int32) *idSet {
+func (p *Partition) idsOf(policies []Policy, handler int32) *idSet {
 	if p.ids[handler] == nil {
-		policy := e.config.Handlers[handler]
+		policy := policies[handler]
 		p.ids[handler] = &idSet{window: policy.DedupWindow, maxIDs: policy.MaxIDs, known: map[ID]uint32{}, twins: map[ID][]*Task{}}
 	}
 	return p.ids[handler]
@@ -48,7 +48,7 @@ func (e *Engine) idsOf(p *Partition, handler int32) *idSet {
 // claimID reports whether t may run. If not, t is finished as a duplicate or
 // blocked by a running copy.
 func (e *Engine) claimID(p *Partition, t *Task) bool {
-	ids := e.idsOf(p, t.Handler)
+	ids := p.idsOf(e.config.Handlers, t.Handler)
 	switch number, known := ids.claim(t.ID); {
 	case !known:
 		return true
@@ -103,6 +103,14 @@ func (s *idSet) add(id ID, at Time) {
 	if s.count++; s.count > s.maxIDs {
 		s.cutAt = s.chunks.front().last
 		s.forget(1)
+	}
+}
+
+func (p *Partition) expireIDs(now Time) {
+	for _, ids := range p.ids {
+		if ids != nil {
+			ids.expire(now)
+		}
 	}
 }
 

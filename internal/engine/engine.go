@@ -164,10 +164,6 @@ func (e *Engine) NextDue(now Time) Time {
 // Sweep does the work that only the passing of time calls for. Call it a few times a second.
 func (e *Engine) Sweep(now Time) {
 	for _, p := range e.open {
-		for _, ids := range p.ids {
-			if ids != nil {
-				ids.expire(now)
-			}
-		}
+		p.expireIDs(now)
 	}
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math"
 	"slices"
 
 	"github.com/kpipe-go/kpipe/internal/record"
@@ -45,58 +44,10 @@ type Partition struct {
 	outputs record.Batch // waiting to be taken
 }
 
-// Start is what a partition's last owner left.
-type Start struct {
-	Position Position
-	// Marks are oldest first.
-	Marks []Marks
-	// Uncommitted makes Position part of the next checkpoint.
-	Uncommitted bool
-}
-
-// Restored is a partition that no engine has opened yet.
-type Restored struct{ partition *Partition }
-
-// Restore builds a partition. It reads only the engine's Config, so this slow
-// step may run beside other calls.
-func (e *Engine) Restore(source Source, start Start) Restored {
-	p := &Partition{
-		Source: source, lanes: map[uint64]*Task{}, ids: make([]*idSet, len(e.config.Handlers)),
-		lastToStart: math.MaxUint64, fetched: start.Position, retired: start.Position, dirty: start.Uncommitted,
-	}
-	for _, marks := range start.Marks {
-		ids := e.idsOf(p, marks.Handler)
-		for _, id := range marks.IDs {
-			ids.add(id, marks.At)
-		}
-	}
-	return Restored{p}
-}
-
-// Open begins an ownership. The source must not be open.
-func (e *Engine) Open(restored Restored, now Time) *Partition {
-	p := restored.partition
-	e.open[p.Source] = p
-	if p.dirty {
-		e.dirty = append(e.dirty, p)
-	}
-	for _, ids := range p.ids {
-		if ids != nil {
-			ids.expire(now)
-		}
-	}
-	for _, t := range e.orphans {
-		if t.partition.Source == p.Source {
-			p.joinLane(t)
-			if t.HasID {
-				e.idsOf(p, t.Handler).claim(t.ID)
-			}
-		}
-	}
-	return p
-}
-
 func (e *Engine) byteShare() int { return e.config.WindowBytes / max(len(e.open), 1) }
+
+// heldShare bounds the outputs that wait behind a partition's head, and with them the checkpoint that they end in.
+func (e *Engine) heldShare() int { return e.config.OutputBytes / max(len(e.open), 1) }
 
 // Room returns how much more p can admit. It is nothing until a fair part of
 // the window is free, so that records come in batches.

@@ -67,11 +67,18 @@ func (e *Engine) retire(p *Partition) {
 	if p.head == nil {
 		p.tail, p.retired = nil, p.fetched
 	}
-	if p.retired != before && !p.dirty {
+	if p.retired != before {
+		e.touch(p)
+	}
+	e.unshelve(p)
+}
+
+// touch gives p a part in the next checkpoint.
+func (e *Engine) touch(p *Partition) {
+	if !p.dirty {
 		p.dirty = true
 		e.dirty = append(e.dirty, p)
 	}
-	e.unshelve(p)
 }
 
 // HasOutputs reports whether TakeOutputs may have any.

@@ -47,7 +47,7 @@ func (e *Engine) candidate(now Time) *Task {
 // itself always may, since its end is what frees them.
 func (e *Engine) mayStart(t *Task) bool {
 	p := t.partition
-	return p.heldBytes < e.byteShare() || t == p.head
+	return p.heldBytes < e.heldShare() || t == p.head
 }
 
 // schedule queues a task that nothing blocks any more.
@@ -70,7 +70,7 @@ func (e *Engine) sleep(t *Task, until Time) {
 func (e *Engine) unshelve(p *Partition) {
 	switch {
 	case len(p.shelf) == 0:
-	case p.heldBytes < e.byteShare()/2:
+	case p.heldBytes <= e.heldShare()/2:
 		for _, t := range p.shelf {
 			if t.state == shelved {
 				e.schedule(t)

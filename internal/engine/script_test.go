@@ -112,8 +112,6 @@ func (s *script) start(options []string) {
 			config.HoldOutputs = true
 		case "window":
 			config.WindowRecords = number(value)
-		case "bytes":
-			config.WindowBytes = number(value)
 		case "outputs":
 			config.OutputBytes = number(value)
 		case "max_ids":
@@ -127,8 +125,9 @@ func (s *script) start(options []string) {
 }
 
 func (s *script) open(offset int) {
-	start := engine.Start{Position: engine.Position{Offset: int64(offset), LeaderEpoch: -1}}
-	s.partition = s.engine.Open(s.engine.Restore(engine.Source{Topic: "t"}, start), s.now)
+	start := s.engine.NewStart(engine.Source{Topic: "t"})
+	start.Position.Offset = int64(offset)
+	s.partition = s.engine.Open(start, s.now)
 }
 
 func (s *script) admit(specs []string) {

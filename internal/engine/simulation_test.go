@@ -88,9 +88,12 @@ func (w *world) restart() {
 
 func (w *world) open(number int) {
 	kafka := w.kafka[number]
-	start := engine.Start{Position: engine.Position{Offset: kafka.committed}, Marks: kafka.marks}
-	restored := w.engine.Restore(engine.Source{Number: int32(number)}, start)
-	w.sessions[number] = &session{partition: w.engine.Open(restored, w.now), fetched: kafka.committed}
+	start := w.engine.NewStart(engine.Source{Number: int32(number)})
+	start.Position.Offset = kafka.committed
+	for _, marks := range kafka.marks {
+		start.Mark(marks)
+	}
+	w.sessions[number] = &session{partition: w.engine.Open(start, w.now), fetched: kafka.committed}
 }
 
 func (w *world) fetch(number, most int) {

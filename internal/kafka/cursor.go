@@ -4,9 +4,11 @@ package kafka
 import "C"
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"unsafe"
 
 	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -18,7 +20,12 @@ import (
 var ErrOutOfRange = errors.New("the position is outside the partition's log")
 
 // maxRead is the most records that cross cgo at once.
-const maxRead = 512
+const maxRead = 256
+
+// A stagingBuffer takes records whose size is known only once they are copied.
+type stagingBuffer [128 << 10]byte
+
+var stagingBuffers = sync.Pool{New: func() any { return new(stagingBuffer) }}
 
 // Cursor reads one partition in order. It is for one goroutine.
 type Cursor struct {
@@ -112,18 +119,25 @@ func (c *Cursor) take() bool {
 }
 
 func (c *Cursor) pack(maxRecords, maxBytes int) record.Batch {
-	// Offsets rise within a fetch; where they fall back, Read must look first.
-	count := 1
-	for count < min(len(c.taken), maxRecords) && c.taken[count].offset > c.taken[count-1].offset {
-		count++
+	staging := stagingBuffers.Get().(*stagingBuffer)
+	defer stagingBuffers.Put(staging)
+	batch, needed := c.packInto(staging[:min(max(maxBytes, 1), len(staging))], min(len(c.taken), maxRecords))
+	if len(batch) > 0 {
+		return bytes.Clone(batch)
 	}
-	span := C.kpipe_measure(&c.taken[0], C.size_t(count), C.size_t(max(maxBytes, 0)))
-	c.next = int64(c.taken[span.count-1].offset) + 1
-	batch := make(record.Batch, span.bytes)
-	C.kpipe_pack(&c.taken[0], span.count, (*C.char)(unsafe.Pointer(&batch[0])))
-	clear(c.taken[:span.count])
-	c.taken = c.taken[span.count:]
+	batch, _ = c.packInto(make([]byte, needed), 1)
 	return batch
+}
+
+func (c *Cursor) packInto(buffer []byte, most int) (batch []byte, needed int) {
+	packed := C.kpipe_pack(&c.taken[0], C.size_t(most), (*C.char)(unsafe.Pointer(&buffer[0])), C.size_t(len(buffer)))
+	if packed.count == 0 {
+		return nil, int(packed.bytes)
+	}
+	c.next = int64(packed.last_offset) + 1
+	clear(c.taken[:packed.count])
+	c.taken = c.taken[packed.count:]
+	return buffer[:packed.bytes], 0
 }
 
 // Close stops fetching and frees what was fetched ahead.

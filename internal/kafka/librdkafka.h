@@ -37,6 +37,18 @@ typedef struct {
 	size_t metadata_size;
 } rd_kafka_topic_partition_t;
 
+typedef struct {
+	char *topic;
+	int partition_cnt;
+} rd_kafka_metadata_topic_t;
+
+typedef struct {
+	int broker_cnt;
+	void *brokers;
+	int topic_cnt;
+	rd_kafka_metadata_topic_t *topics;
+} rd_kafka_metadata_t;
+
 enum { RD_KAFKA_PRODUCER = 0 };
 enum { RD_KAFKA_CONF_UNKNOWN = -2, RD_KAFKA_CONF_OK = 0 };
 enum { RD_KAFKA_EVENT_DR = 1, RD_KAFKA_EVENT_LOG = 4, RD_KAFKA_EVENT_ERROR = 8 };
@@ -99,6 +111,8 @@ void rd_kafka_headers_destroy(rd_kafka_headers_t *);
 rd_kafka_topic_t *rd_kafka_topic_new(rd_kafka_t *, const char *topic, void *conf);
 const char *rd_kafka_topic_name(const rd_kafka_topic_t *);
 void rd_kafka_topic_destroy(rd_kafka_topic_t *);
+int rd_kafka_metadata(rd_kafka_t *, int all_topics, rd_kafka_topic_t *, const rd_kafka_metadata_t **, int timeout_ms);
+void rd_kafka_metadata_destroy(const rd_kafka_metadata_t *);
 int rd_kafka_producev(rd_kafka_t *, ...);
 int rd_kafka_flush(rd_kafka_t *, int timeout_ms);
 

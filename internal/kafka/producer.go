@@ -4,8 +4,10 @@ package kafka
 import "C"
 
 import (
+	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -26,6 +28,8 @@ type Producer struct {
 	ledger   ledger
 	closing  atomic.Bool
 	served   chan struct{}
+	// partitions are those that AwaitPartition, which is for one goroutine, has seen.
+	partitions map[string]int32
 }
 
 // NewGaplessProducer returns a producer whose records wait out any outage, and
@@ -74,12 +78,13 @@ func newProducer(s *Settings, p properties) (*Producer, error) {
 		return nil, err
 	}
 	producer := &Producer{
-		settings: s,
-		handle:   handle,
-		events:   C.rd_kafka_queue_get_main(handle),
-		gapless:  p["enable.gapless.guarantee"] == "true",
-		ledger:   ledger{open: map[uintptr]*Delivery{}},
-		served:   make(chan struct{}),
+		settings:   s,
+		handle:     handle,
+		events:     C.rd_kafka_queue_get_main(handle),
+		gapless:    p["enable.gapless.guarantee"] == "true",
+		ledger:     ledger{open: map[uintptr]*Delivery{}},
+		served:     make(chan struct{}),
+		partitions: map[string]int32{},
 	}
 	go producer.serve()
 	return producer, nil
@@ -117,6 +122,31 @@ func (p *Producer) explain(code C.int, topic string) error {
 		err = fatal
 	}
 	return fmt.Errorf("write to topic %s: %w", topic, err)
+}
+
+// AwaitPartition returns once the producer knows of the partition. Until its
+// next look at the metadata, it would refuse records for one that is new.
+func (p *Producer) AwaitPartition(ctx context.Context, partition Partition) error {
+	name := C.CString(partition.Topic)
+	defer C.free(unsafe.Pointer(name))
+	for failures := 0; p.partitions[partition.Topic] <= partition.Number; failures++ {
+		if failures > 0 && !Pause(ctx, failures) {
+			return context.Cause(ctx)
+		}
+		topic := C.rd_kafka_topic_new(p.handle, name, nil)
+		if topic == nil {
+			return p.explain(C.rd_kafka_last_error(), partition.Topic)
+		}
+		var metadata *C.rd_kafka_metadata_t
+		if C.rd_kafka_metadata(p.handle, 0, topic, &metadata, 1000) == 0 {
+			if metadata.topic_cnt == 1 {
+				p.partitions[partition.Topic] = int32(metadata.topics.partition_cnt)
+			}
+			C.rd_kafka_metadata_destroy(metadata)
+		}
+		C.rd_kafka_topic_destroy(topic)
+	}
+	return nil
 }
 
 // Fatal returns the error after which this producer can write nothing more, or nil.
@@ -159,7 +189,10 @@ func (p *Producer) readReports(event *C.rd_kafka_event_t, runs []C.kpipe_reports
 			if run.err != 0 {
 				err = p.explain(run.err, C.GoString(C.rd_kafka_topic_name(run.topic)))
 			}
-			p.ledger.reported(uintptr(run.ticket), int(run.count), err, run.maybe_written != 0)
+			// librdkafka takes some refusals, such as a former leader's, for proof that nothing
+			// was written. They are none, and a record that is then given up on bears their status.
+			gaveUp := slices.Contains([]confluent.ErrorCode{confluent.ErrMsgTimedOut, confluent.ErrPurgeQueue, confluent.ErrPurgeInflight}, confluent.ErrorCode(run.err))
+			p.ledger.reported(uintptr(run.ticket), int(run.count), err, run.maybe_written != 0 || gaveUp)
 		}
 	}
 }

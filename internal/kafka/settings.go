@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -76,6 +77,10 @@ func NewSettings(brokers []string, user map[string]string, log *slog.Logger) (*S
 }
 
 func (s *Settings) accept(name, value string) error {
+	// librdkafka takes a topic's settings with this prefix too.
+	if bare := strings.TrimPrefix(name, "topic."); fixedSettings[cmp.Or(aliases[bare], bare)].why != "" {
+		name = bare
+	}
 	if alias, ok := aliases[name]; ok {
 		name = alias
 	}

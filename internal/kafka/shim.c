@@ -5,71 +5,76 @@
 #define MAX_TOPIC_NAME 249
 #define ERR_INVALID_ARG (-186)
 
-static rd_kafka_headers_t *headers_of(const rd_kafka_message_t *message) {
-	rd_kafka_headers_t *headers;
-	return rd_kafka_message_headers(message, &headers) ? NULL : headers;
-}
+// A writer counts all that it is given, and stores what fits.
+typedef struct {
+	char *out;
+	size_t used, capacity;
+} writer;
 
-kpipe_span kpipe_measure(rd_kafka_message_t **messages, size_t count, size_t max_bytes) {
-	kpipe_span span = {0, 0};
-	for (; span.count < count && !messages[span.count]->err; span.count++) {
-		const rd_kafka_message_t *message = messages[span.count];
-		size_t bytes = sizeof(kpipe_record_head) + (message->payload ? message->len : 0) + (message->key ? message->key_len : 0);
-
-		const rd_kafka_headers_t *headers = headers_of(message);
-		const char *name;
-		const void *value;
-		size_t size;
-		for (size_t i = 0; headers && !rd_kafka_header_get_all(headers, i, &name, &value, &size); i++)
-			bytes += sizeof(kpipe_header_head) + strlen(name) + (value ? size : 0);
-
-		if (span.count > 0 && span.bytes + bytes > max_bytes)
-			break;
-		span.bytes += bytes;
-	}
-	return span;
-}
-
-static char *put(char *out, const void *data, size_t size) {
+static void put(writer *w, const void *data, size_t size) {
 	if (!data)
-		return out;
-	memcpy(out, data, size);
-	return out + size;
+		return;
+	if (w->used + size <= w->capacity)
+		memcpy(w->out + w->used, data, size);
+	w->used += size;
 }
 
-void kpipe_pack(rd_kafka_message_t **messages, size_t count, char *out) {
-	for (size_t m = 0; m < count; m++) {
-		rd_kafka_message_t *message = messages[m];
-		char *start = out;
-		out = put(out + sizeof(kpipe_record_head), message->payload, message->len);
-		out = put(out, message->key, message->key_len);
+static void put_record(writer *w, const rd_kafka_message_t *message) {
+	size_t start = w->used;
+	w->used += sizeof(kpipe_record_head);
+	put(w, message->payload, message->len);
+	put(w, message->key, message->key_len);
 
-		char *headers_start = out;
-		const rd_kafka_headers_t *headers = headers_of(message);
-		const char *name;
-		const void *value;
-		size_t size;
-		for (size_t i = 0; headers && !rd_kafka_header_get_all(headers, i, &name, &value, &size); i++) {
+	size_t headers_start = w->used, size;
+	rd_kafka_headers_t *headers;
+	const char *name;
+	const void *value;
+	if (!rd_kafka_message_headers(message, &headers)) {
+		for (size_t i = 0; !rd_kafka_header_get_all(headers, i, &name, &value, &size); i++) {
 			kpipe_header_head head = {(int32_t)strlen(name), value ? (int32_t)size : -1};
-			out = put(put(put(out, &head, sizeof head), name, head.name_len), value, size);
+			put(w, &head, sizeof head);
+			put(w, name, head.name_len);
+			put(w, value, size);
 		}
+	}
 
-		int time_type;
-		int64_t timestamp = rd_kafka_message_timestamp(message, &time_type);
-		kpipe_record_head head = {
-			.offset = message->offset,
-			.timestamp = timestamp,
-			.size = (int32_t)(out - start),
-			.value_len = message->payload ? (int32_t)message->len : -1,
-			.key_len = message->key ? (int32_t)message->key_len : -1,
-			.headers_len = (int32_t)(out - headers_start),
-			.partition = message->partition,
-			.leader_epoch = rd_kafka_message_leader_epoch(message),
-			.time_type = time_type,
-		};
-		memcpy(start, &head, sizeof head);
+	int time_type;
+	int64_t timestamp = rd_kafka_message_timestamp(message, &time_type);
+	kpipe_record_head head = {
+		.offset = message->offset,
+		.timestamp = timestamp,
+		.size = (int32_t)(w->used - start),
+		.value_len = message->payload ? (int32_t)message->len : -1,
+		.key_len = message->key ? (int32_t)message->key_len : -1,
+		.headers_len = (int32_t)(w->used - headers_start),
+		.partition = message->partition,
+		.leader_epoch = rd_kafka_message_leader_epoch(message),
+		.time_type = time_type,
+	};
+	if (w->used <= w->capacity)
+		memcpy(w->out + start, &head, sizeof head);
+}
+
+// Each message is destroyed before the next one's headers are parsed, so that
+// malloc hands the same few blocks out again.
+kpipe_packed kpipe_pack(rd_kafka_message_t **messages, size_t count, char *out, size_t capacity) {
+	kpipe_packed packed = {0, 0, -1};
+	writer w = {out, 0, capacity};
+	for (; packed.count < count; packed.count++) {
+		rd_kafka_message_t *message = messages[packed.count];
+		if (message->err || message->offset <= packed.last_offset)
+			break;
+		put_record(&w, message);
+		if (w.used > capacity) {
+			if (packed.count == 0)
+				packed.bytes = w.used;
+			break;
+		}
+		packed.bytes = w.used;
+		packed.last_offset = message->offset;
 		rd_kafka_message_destroy(message);
 	}
+	return packed;
 }
 
 static size_t stored(int32_t length) { return length < 0 ? 0 : (size_t)length; }

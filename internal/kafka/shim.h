@@ -19,14 +19,13 @@ typedef struct {
 
 typedef struct {
 	size_t count, bytes;
-} kpipe_span;
+	int64_t last_offset;
+} kpipe_packed;
 
-// Measures the leading messages that are no errors and fit in max_bytes. The
-// first one always fits.
-kpipe_span kpipe_measure(rd_kafka_message_t **messages, size_t count, size_t max_bytes);
-
-// Copies measured messages to out, and destroys them.
-void kpipe_pack(rd_kafka_message_t **messages, size_t count, char *out);
+// Copies leading messages to out and destroys them, for as long as they are
+// records, their offsets rise and they fit. If the first does not fit, count is
+// 0 and bytes is what it needs.
+kpipe_packed kpipe_pack(rd_kafka_message_t **messages, size_t count, char *out, size_t capacity);
 
 typedef struct {
 	size_t count;

@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -19,6 +20,7 @@ const (
 	callSlice = 250 * time.Millisecond
 	// offsetsResendDelay is librdkafka's fixed wait before it resends TxnOffsetCommit.
 	offsetsResendDelay = 500 * time.Millisecond
+	successorPatience  = time.Second
 	// So many fencings within twinWindow end the Transactor.
 	twinFencings = 5
 	twinWindow   = time.Minute
@@ -97,6 +99,12 @@ func (t *Transactor) Write(ctx context.Context, batches []record.Batch, member *
 	}
 	if !clean {
 		t.Close()
+	}
+	if !clean && !errors.Is(err, errTwin) {
+		// The successor ends what is open, which would hold up readers. If it cannot yet, the next Write goes on trying.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), successorPatience)
+		defer cancel()
+		_ = t.Connect(ctx)
 	}
 	return err
 }

@@ -31,9 +31,13 @@ type Partition struct {
 	tasks          []*engine.Task
 }
 
+// NewStart is engine.NewStart.
+func (p *Pool) NewStart(source engine.Source) *engine.Start { return p.engine.NewStart(source) }
+
 // Open begins an ownership. Handlers' contexts take their values from ctx.
 // interrupt is told when feeding should end: a record is stuck, or ErrDropped.
-func (p *Pool) Open(ctx context.Context, source engine.Source, topicID [16]byte, start engine.Start, interrupt func(error)) *Partition {
+func (p *Pool) Open(ctx context.Context, start *engine.Start, topicID [16]byte, interrupt func(error)) *Partition {
+	source := start.Source()
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	partition := &Partition{
 		Source: source, TopicID: topicID, pool: p,
@@ -42,9 +46,8 @@ func (p *Pool) Open(ctx context.Context, source engine.Source, topicID [16]byte,
 		cancelHandlers: cancel, interrupt: interrupt,
 	}
 	partition.Committed.Store(start.Position.Offset)
-	restored := p.engine.Restore(source, start)
 	p.update(func(now engine.Time) {
-		partition.core = p.engine.Open(restored, now)
+		partition.core = p.engine.Open(start, now)
 		p.partitions[partition.core] = partition
 	})
 	return partition

@@ -90,8 +90,8 @@ func (p *Pool) timeOf(t engine.Time) time.Time {
 
 // update runs change under the lock.
 func (p *Pool) update(change func(now engine.Time)) {
-	now := p.now()
 	p.mu.Lock()
+	now := p.now() // under the lock, so that a checkpoint is never stamped before what it holds
 	change(now)
 	p.unlock(now)
 }

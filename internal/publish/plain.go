@@ -3,7 +3,6 @@ package publish
 import (
 	"context"
 	"sync"
-	"time"
 
 	"github.com/kpipe-go/kpipe/internal/kafka"
 	"github.com/kpipe-go/kpipe/internal/record"
@@ -47,8 +46,7 @@ func (w *plainWriter) send(batch record.Batch) (*kafka.Delivery, error) {
 		w.producer = nil
 	}
 	if w.producer == nil {
-		// It gives up before the call does, and so can tell that nothing was sent.
-		producer, err := kafka.NewProducer(w.settings, w.batchBytes, timeout-3*time.Second)
+		producer, err := kafka.NewProducer(w.settings, w.batchBytes, timeout)
 		if err != nil {
 			return nil, err
 		}
