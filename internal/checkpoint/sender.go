@@ -14,7 +14,10 @@ import (
 )
 
 const (
-	maxUnacknowledgedBytes = 8 << 20
+	maxUnacknowledgedBytes = 4 << 20
+	// While outputs come faster than this, they are gathered for fewer, larger requests.
+	busyBytes  = 64 << 10
+	busyLinger = 8 * time.Millisecond
 	// slowDelivery is how long records may go unacknowledged before the log says so.
 	slowDelivery = 5 * time.Second
 )
@@ -26,9 +29,10 @@ type sender struct {
 	log      *slog.Logger
 
 	// mu is held from taking outputs until they are queued, which keeps their order.
-	mu           sync.Mutex
-	pending      []sent // oldest first
-	pendingBytes int
+	mu      sync.Mutex
+	pending []sent // oldest first
+	// sentBytes less settledBytes is the size of pending.
+	sentBytes, settledBytes int64
 }
 
 type sent struct {
@@ -53,10 +57,15 @@ func (s *sender) loop(ctx context.Context) error {
 		case <-s.pool.OutputsReady():
 		}
 		s.mu.Lock()
+		before := s.sentBytes
 		_, err := s.send(ctx, s.pool.TakeOutputs)
+		busy := s.sentBytes-before >= busyBytes
 		s.mu.Unlock()
 		if err != nil {
 			return err
+		}
+		if busy {
+			time.Sleep(busyLinger)
 		}
 	}
 }
@@ -76,18 +85,18 @@ func (s *sender) sendAndSettle(ctx context.Context, take func() []pool.Part) ([]
 
 // send needs mu. A delivery leaves pending only when it has succeeded.
 func (s *sender) send(ctx context.Context, take func() []pool.Part) ([]pool.Part, error) {
-	for len(s.pending) > 0 && (s.pending[0].delivery.Done() || s.pendingBytes > maxUnacknowledgedBytes) {
+	for len(s.pending) > 0 && (s.pending[0].delivery.Done() || s.sentBytes-s.settledBytes > maxUnacknowledgedBytes) {
 		if err := s.wait(ctx, s.pending[0]); err != nil {
 			return nil, err
 		}
-		s.pendingBytes -= s.pending[0].bytes
+		s.settledBytes += int64(s.pending[0].bytes)
 		s.pending[0], s.pending = sent{}, s.pending[1:]
 	}
 	parts := take()
 	for i := range parts {
 		if part := &parts[i]; len(part.Outputs) > 0 {
 			s.pending = append(s.pending, sent{s.producer.Send(part.Outputs), part.Owner, len(part.Outputs)})
-			s.pendingBytes += len(part.Outputs)
+			s.sentBytes += int64(len(part.Outputs))
 			record.Recycle(part.Outputs)
 			part.Outputs = nil
 		}

@@ -26,7 +26,7 @@ const (
 	// A window holds several rounds of work for every worker, even with one partition.
 	minWindowRecords       = 2048
 	windowRecordsPerWorker = 8
-	maxWaitingOutputBytes  = 8 << 20
+	maxWaitingOutputBytes  = 4 << 20
 	// Restoring blocks a thread, and holds a partition's state twice.
 	maxRestores = 16
 )

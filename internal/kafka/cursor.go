@@ -57,8 +57,7 @@ func (f *Fetcher) Open(partition Partition, offset int64) (*Cursor, error) {
 
 	// This keeps the queue from being forwarded to the client's shared one.
 	C.rd_kafka_queue_forward(queue, nil)
-	number := c.number
-	C.rd_kafka_queue_io_event_enable(queue, C.int(f.wakeupsFD), unsafe.Pointer(&number), C.size_t(unsafe.Sizeof(number)))
+	f.doorbell.attach(queue, c.number)
 	f.assigning.Lock()
 	defer f.assigning.Unlock()
 	if err := f.consumer.IncrementalAssign([]confluent.TopicPartition{partition.at(offset)}); err != nil {
@@ -156,8 +155,7 @@ func (c *Cursor) Close() {
 }
 
 func (c *Cursor) release() {
-	C.rd_kafka_queue_io_event_enable(c.queue, -1, nil, 0)
-	C.rd_kafka_queue_destroy(c.queue)
+	releaseQueue(c.queue)
 	c.fetcher.mu.Lock()
 	delete(c.fetcher.cursors, c.number)
 	c.fetcher.mu.Unlock()

@@ -4,15 +4,10 @@ package kafka
 import "C"
 
 import (
-	"bufio"
-	"encoding/binary"
+	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strconv"
 	"sync"
-	"syscall"
-	"time"
 
 	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 )
@@ -25,10 +20,9 @@ const prefetchBytes = 16 << 20
 type Fetcher struct {
 	consumer *confluent.Consumer
 	handle   *C.rd_kafka_t
-	// librdkafka writes a cursor's number to this pipe when its queue stops being empty.
-	wakeups   *os.File
-	wakeupsFD int
-	served    chan struct{}
+	doorbell *doorbell
+	events   *C.rd_kafka_queue_t
+	served   chan struct{}
 
 	// assigning guards a field that the binding writes on every (un)assign.
 	assigning sync.Mutex
@@ -56,46 +50,32 @@ func NewFetcher(s *Settings, group string, partitions int) (*Fetcher, error) {
 		delete(p, membersOnly)
 	}
 
-	var pipe [2]int
-	if err := syscall.Pipe(pipe[:]); err != nil {
-		return nil, fmt.Errorf("open a pipe: %w", err)
-	}
-	for _, fd := range pipe {
-		syscall.CloseOnExec(fd)
-		_ = syscall.SetNonblock(fd, true) // cannot fail on a fresh pipe
-	}
-	f := &Fetcher{
-		wakeups: os.NewFile(uintptr(pipe[0]), "wakeups"), wakeupsFD: pipe[1],
-		served: make(chan struct{}), cursors: map[uint32]*Cursor{},
-	}
-	var err error
-	if f.consumer, f.handle, err = newConsumer(s, "fetcher", p); err != nil {
-		_, _ = f.wakeups.Close(), syscall.Close(f.wakeupsFD)
+	consumer, handle, err := newConsumer(s, "fetcher", p)
+	if err != nil {
 		return nil, err
 	}
-	_ = f.wakeups.SetReadDeadline(time.Now())
+	doorbell, err := newDoorbell()
+	if err != nil {
+		return nil, errors.Join(err, consumer.Close())
+	}
+	f := &Fetcher{
+		consumer: consumer, handle: handle, doorbell: doorbell, events: C.rd_kafka_queue_get_consumer(handle),
+		served: make(chan struct{}), cursors: map[uint32]*Cursor{},
+	}
+	doorbell.attach(f.events, 0)
 	go f.serve()
 	return f, nil
 }
 
-// serve wakes cursors until the pipe is closed.
+// serve wakes cursors, whose numbers start at 1.
 func (f *Fetcher) serve() {
 	defer close(f.served)
-	reader := bufio.NewReader(f.wakeups)
-	var number [4]byte
-	for {
-		if _, err := reader.Peek(len(number)); os.IsTimeout(err) {
-			// Client-wide events only repeat the log, but would pile up.
-			for f.consumer.Poll(0) != nil {
-			}
-			_ = f.wakeups.SetReadDeadline(time.Now().Add(time.Second))
-			continue
-		}
-		if _, err := io.ReadFull(reader, number[:]); err != nil {
-			return
+	for number, open := uint32(0), true; open; number, open = f.doorbell.wait() {
+		// Client-wide events only repeat the log, but would pile up.
+		for number == 0 && f.consumer.Poll(0) != nil {
 		}
 		f.mu.Lock()
-		cursor := f.cursors[binary.NativeEndian.Uint32(number[:])]
+		cursor := f.cursors[number]
 		f.mu.Unlock()
 		if cursor != nil {
 			select {
@@ -128,7 +108,9 @@ func (f *Fetcher) Committed(partition Partition) (Offset, error) {
 
 // Close must follow the Close of every cursor.
 func (f *Fetcher) Close() {
-	_ = syscall.Close(f.wakeupsFD)
+	f.doorbell.silence()
 	<-f.served
-	_, _ = f.wakeups.Close(), f.consumer.Close()
+	releaseQueue(f.events)
+	f.doorbell.close()
+	_ = f.consumer.Close() // fails only when called twice
 }

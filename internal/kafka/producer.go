@@ -9,7 +9,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -26,7 +25,7 @@ type Producer struct {
 	events   *C.rd_kafka_queue_t
 	gapless  bool
 	ledger   ledger
-	closing  atomic.Bool
+	doorbell *doorbell
 	served   chan struct{}
 	// partitions are those that AwaitPartition, which is for one goroutine, has seen.
 	partitions map[string]int32
@@ -77,7 +76,13 @@ func newProducer(s *Settings, p properties) (*Producer, error) {
 	if err != nil {
 		return nil, err
 	}
+	doorbell, err := newDoorbell()
+	if err != nil {
+		C.rd_kafka_destroy(handle)
+		return nil, err
+	}
 	producer := &Producer{
+		doorbell:   doorbell,
 		settings:   s,
 		handle:     handle,
 		events:     C.rd_kafka_queue_get_main(handle),
@@ -86,6 +91,7 @@ func newProducer(s *Settings, p properties) (*Producer, error) {
 		served:     make(chan struct{}),
 		partitions: map[string]int32{},
 	}
+	doorbell.attach(producer.events, 0)
 	go producer.serve()
 	return producer, nil
 }
@@ -154,10 +160,10 @@ func (p *Producer) Fatal() error { return fatalError(p.handle) }
 
 // Close drops what is unsent, and fails its deliveries.
 func (p *Producer) Close() {
-	p.closing.Store(true)
-	C.rd_kafka_queue_yield(p.events)
+	p.doorbell.silence()
 	<-p.served
-	C.rd_kafka_queue_destroy(p.events)
+	releaseQueue(p.events)
+	p.doorbell.close()
 	C.rd_kafka_destroy(p.handle)
 	p.ledger.abandon(errClosed)
 }
@@ -165,8 +171,12 @@ func (p *Producer) Close() {
 func (p *Producer) serve() {
 	defer close(p.served)
 	runs := make([]C.kpipe_reports, 256)
-	for !p.closing.Load() {
-		event := C.rd_kafka_queue_poll(p.events, 1000)
+	for open := true; open; {
+		event := C.rd_kafka_queue_poll(p.events, 0)
+		if event == nil {
+			_, open = p.doorbell.wait()
+			continue
+		}
 		switch C.rd_kafka_event_type(event) {
 		case C.RD_KAFKA_EVENT_DR:
 			p.readReports(event, runs)

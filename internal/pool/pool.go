@@ -4,7 +4,6 @@ package pool
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/kpipe-go/kpipe/internal/engine"
@@ -32,7 +31,7 @@ type Pool struct {
 	dueSooner       signal
 	stopClock       context.CancelFunc
 
-	mu         sync.Mutex
+	mu         spinMutex
 	engine     *engine.Engine
 	partitions map[*engine.Partition]*Partition
 	workers    []*worker // started on demand

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"encoding/binary"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -19,6 +20,8 @@ const (
 type shape struct {
 	dense  []slot
 	sparse map[uint64]slot
+	// shortText is set for the tags of string fields that fit in one byte.
+	shortText [256]bool
 	// dropsUnknown is set for well-known types, whose unknown fields vtprotobuf discards.
 	dropsUnknown bool
 }
@@ -54,6 +57,9 @@ func (all shapes) add(message protoreflect.MessageDescriptor) *shape {
 		if n := int(field.Number()); n < denseFields {
 			s.dense = append(s.dense, make([]slot, max(n+1-len(s.dense), 0))...)
 			s.dense[n] = all.slot(field)
+			if slot := s.dense[n]; slot.holds == text && slot.tag < 0x80 {
+				s.shortText[slot.tag] = true
+			}
 		} else {
 			s.sparse[uint64(n)] = all.slot(field)
 		}
@@ -82,6 +88,15 @@ func (s *shape) plain(b []byte, depth int) bool {
 		return false
 	}
 	for len(b) > 0 {
+		// Most fields of most events are short strings with small numbers.
+		if len(b) >= 2 && s.shortText[b[0]] && b[1] < 0x80 && 2+int(b[1]) <= len(b) {
+			end := 2 + int(b[1])
+			if !isShortASCII(b[2:], int(b[1])) && !utf8.Valid(b[2:end]) {
+				return false
+			}
+			b = b[end:]
+			continue
+		}
 		t, body, size := readField(b)
 		if size < 0 {
 			return false
@@ -113,6 +128,16 @@ func (s *shape) plain(b []byte, depth int) bool {
 		b = b[size:]
 	}
 	return true
+}
+
+// isShortASCII looks at the first n bytes of b, a word at a time. It says no
+// where that would read past b.
+func isShortASCII(b []byte, n int) bool {
+	var bits uint64
+	for ; n > 0 && len(b) >= 8; b, n = b[8:], n-8 {
+		bits |= binary.LittleEndian.Uint64(b) << (8 * uint(max(8-n, 0)))
+	}
+	return n <= 0 && bits&0x8080808080808080 == 0
 }
 
 func wellPacked(b []byte, kind protowire.Type) bool {

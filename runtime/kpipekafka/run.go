@@ -25,6 +25,11 @@ const (
 	leaveTimeout = 3 * time.Second
 )
 
+// ballast is never touched, so it takes no memory itself. A service's live heap
+// is so small that the collector would run hundreds of times a second; this
+// spaces the runs out without overriding the program's GOGC or GOMEMLIMIT.
+var ballast = sync.OnceValue(func() []byte { return make([]byte, 16<<20) })
+
 var starts = map[Start]consumer.Start{
 	StartEarliest: consumer.StartEarliest, StartLatest: consumer.StartLatest, StartFail: consumer.StartNowhere,
 }
@@ -62,6 +67,7 @@ func Run(ctx context.Context, config Config, services ...*kpipe.Service) error {
 		return err
 	}
 	server.Started(consumers)
+	ballast()
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
