@@ -1,6 +1,7 @@
 version: v2
 modules:
   - path: proto
+  - path: internal/state/proto
   - path: test/proto
   - path: examples/orders/proto
   - path: bench/proto

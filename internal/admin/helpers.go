@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/kpipe-go/kpipe/internal/kafka"
@@ -13,7 +12,8 @@ import (
 
 const (
 	// helperRoom is what a helper topic allows beyond its source's records, for what kpipe adds to them.
-	helperRoom = 64 << 10
+	helperRoom            = 64 << 10
+	compactedSegmentBytes = 50 << 20
 	// retentionSlack allows for clocks that differ.
 	retentionSlack = time.Hour
 )
@@ -23,9 +23,18 @@ type Helper struct {
 	Name string
 	// Mirrored means that partition p belongs to the source's partition p.
 	Mirrored bool
+	// Compacted means that the last record of each key is needed for good.
+	Compacted bool
 	// Keep is how long records are needed. 0 leaves that to the user, and
 	// makes the topic with no limit.
 	Keep time.Duration
+}
+
+func (h Helper) cleanupPolicy() string {
+	if h.Compacted {
+		return "compact"
+	}
+	return "delete"
 }
 
 // UnfitError says that a helper topic would lose what is written to it.
@@ -45,12 +54,16 @@ func (c *Cluster) HelperTopics(ctx context.Context, source Topic, helpers ...Hel
 	wanted := make([]kafka.NewTopic, len(helpers))
 	for i, h := range helpers {
 		wanted[i] = kafka.NewTopic{Name: h.Name, Partitions: source.Partitions, Config: map[string]string{
-			"cleanup.policy":         "delete",
+			"cleanup.policy":         h.cleanupPolicy(),
 			"retention.ms":           h.retention(),
 			"retention.bytes":        "-1",
 			"message.timestamp.type": "CreateTime",
 			"max.message.bytes":      strconv.Itoa(min(source.MaxBytes()+helperRoom, 1<<31-1)),
 		}}
+		if h.Compacted {
+			// Restoring reads the newest segment whole, since it is never compacted.
+			wanted[i].Config["segment.bytes"] = strconv.Itoa(compactedSegmentBytes)
+		}
 	}
 	return c.ensure(ctx, wanted, c.policy.CreateHelpers, "KPIPE_CREATE_TOPICS=helpers")
 }
@@ -59,8 +72,8 @@ func (c *Cluster) HelperTopics(ctx context.Context, source Topic, helpers ...Hel
 // retention; what else is wrong is an [UnfitError].
 func (c *Cluster) Fit(ctx context.Context, source Topic, h Helper, topic Topic) error {
 	var errs []error
-	if policy := topic.Config["cleanup.policy"]; strings.Contains(policy, "compact") {
-		errs = append(errs, unfit("topic %s has cleanup.policy=%s, which would drop records that are needed: set cleanup.policy=delete", h.Name, policy))
+	if policy := topic.Config["cleanup.policy"]; policy != "" && policy != h.cleanupPolicy() {
+		errs = append(errs, unfit("topic %s has cleanup.policy=%s, which would drop records that are needed: set cleanup.policy=%s", h.Name, policy, h.cleanupPolicy()))
 	}
 	if h.Mirrored && topic.Partitions < source.Partitions {
 		if c.policy.CreateHelpers {

@@ -17,13 +17,25 @@ type Service struct {
 	Concurrency *int
 }
 
-// Method is one rpc with its message types erased.
+// Method is one Go method with its message types erased. Just one of Call,
+// CallBatch and Delete is set. A result that emits nothing is an untyped nil.
 type Method struct {
+	// Name is the rpc's, for Delete too.
 	Name protoreflect.Name
-	// New returns an empty input message.
-	New func() proto.Message
-	// Call runs the handler. Its result is an untyped nil when it emits nothing.
-	Call func(context.Context, proto.Message) (proto.Message, error)
+	// New returns an empty input message. It is nil beside Delete.
+	New       func() proto.Message
+	Call      func(context.Context, proto.Message) (proto.Message, error)
+	CallBatch func(context.Context, []proto.Message) ([]proto.Message, error)
+	// Delete takes a key as it is on the wire, of the right size for its type.
+	Delete func(ctx context.Context, key []byte) (proto.Message, error)
+}
+
+// Tombstone is the deletion of a compacted event's key.
+type Tombstone struct {
+	// Message is a nil pointer of the event's type.
+	proto.Message
+	// Key is as it goes on the wire.
+	Key []byte
 }
 
 // Sealed hides a value from the users of a public type that is defined on it.

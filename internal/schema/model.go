@@ -22,6 +22,8 @@ type Event struct {
 	DedupID FieldPath
 	Atomic  bool
 	Untyped bool
+	// Compacted events have a Key, and can be deleted.
+	Compacted bool
 }
 
 // Output is what a handler returns or a publish takes: an event or a bundle.
@@ -57,6 +59,7 @@ type Service struct {
 	Concurrency       int
 	Ordering          Ordering
 	SkipUnknownEvents bool
+	AtMostOnce        bool
 	Handlers          []*Handler
 }
 
@@ -75,6 +78,25 @@ type Handler struct {
 	DeadLetterTopic string
 	// Dedup is nil when the input has no dedup id.
 	Dedup *Dedup
+	// Batch is nil for a handler that takes one event at a time.
+	Batch *Batch
+	// RateLimit is nil where there is none.
+	RateLimit *RateLimit
+	Delay     time.Duration
+}
+
+// Batch says how many events one call takes, and how long the first waits for the rest.
+type Batch struct {
+	MaxSize int
+	MaxWait time.Duration
+}
+
+// RateLimit bounds how fast one instance starts a handler's records.
+type RateLimit struct {
+	PerSecond float64
+	Burst     int
+	// PerKey gives each key that rate, in place of all keys together.
+	PerKey bool
 }
 
 // Retry is a handler's policy for failures.
@@ -83,6 +105,10 @@ type Retry struct {
 	InitialBackoff time.Duration
 	MaxBackoff     time.Duration
 	Multiplier     float64
+	// Forever makes MaxAttempts meaningless.
+	Forever bool
+	// InPlace keeps the handler's records from being parked.
+	InPlace bool
 }
 
 // Dedup bounds how long a partition remembers a finished id.
@@ -99,6 +125,7 @@ const (
 	AtLeastOnce Mode = iota
 	Idempotent
 	Transactional
+	AtMostOnce
 )
 
 // MaxConcurrency bounds the handler calls that one instance of a service runs at once.

@@ -46,16 +46,23 @@ type message[T any] interface {
 	proto.Message
 }
 
+// erase turns a nil pointer into a nil interface.
+func erase[T any, M message[T]](m M) proto.Message {
+	if m == nil {
+		return nil
+	}
+	return m
+}
+
+func newMessage[T any, M message[T]]() proto.Message { return M(new(T)) }
+
 // Handle is for generated code. It binds an rpc that returns an event or a bundle.
 func Handle[I, O any, In message[I], Out message[O]](
 	rpc protoreflect.Name, handler func(context.Context, In) (Out, error),
 ) Method {
 	return newMethod[I, In](rpc, func(ctx context.Context, in proto.Message) (proto.Message, error) {
 		out, err := handler(ctx, in.(In))
-		if out == nil {
-			return nil, err
-		}
-		return out, err
+		return erase(out), err
 	})
 }
 
@@ -69,9 +76,5 @@ func Consume[I any, In message[I]](rpc protoreflect.Name, handler func(context.C
 func newMethod[I any, In message[I]](
 	rpc protoreflect.Name, call func(context.Context, proto.Message) (proto.Message, error),
 ) Method {
-	return Method(binding.Seal(binding.Method{
-		Name: rpc,
-		New:  func() proto.Message { return In(new(I)) },
-		Call: call,
-	}))
+	return Method(binding.Seal(binding.Method{Name: rpc, New: newMessage[I, In], Call: call}))
 }
