@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/compiler/protogen"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -25,14 +26,21 @@ func checkGoNames(sources []source) schema.Mistakes {
 		receiver protoreflect.FullName
 		name     string
 	}
-	declared := map[goName]protoreflect.FullName{}
-	declare := func(element protoreflect.Descriptor, name goName) {
-		if other, taken := declared[name]; taken {
-			mistakes = append(mistakes, schema.Mistakef(element, "it and %s would both be %s in Go; rename one", other, name.name))
+	declared := map[goName]string{}
+	// A role, such as "the delete function of ", tells an element's second Go name from its first.
+	declareAs := func(role string, element protoreflect.Descriptor, name goName) {
+		self := role + string(element.FullName())
+		other, taken := declared[name]
+		if !taken {
+			declared[name] = self
 			return
 		}
-		declared[name] = element.FullName()
+		if role == "" {
+			self = "it"
+		}
+		mistakes = append(mistakes, schema.Mistakef(element, "%s and %s would both be %s in Go; rename one", self, other, name.name))
 	}
+	declare := func(element protoreflect.Descriptor, name goName) { declareAs("", element, name) }
 	for _, source := range sources {
 		pkg := source.GoImportPath
 		if source.GoPackageName == "main" {
@@ -40,6 +48,13 @@ func checkGoNames(sources []source) schema.Mistakes {
 		}
 		for _, output := range source.outputs {
 			declare(output.Desc, goName{pkg: pkg, name: output.publishName()})
+			if output.compacted() != nil {
+				declareAs("the delete function of ", output.Desc, goName{pkg: pkg, name: output.deleteName()})
+			}
+			// The type is in the package above, but a function of its name would seem to publish it.
+			if strings.HasPrefix(output.GoIdent.GoName, deletePrefix) {
+				declare(output.Desc, goName{pkg: pkg, name: output.GoIdent.GoName})
+			}
 		}
 		for _, service := range source.services {
 			declare(service.Desc, goName{pkg: pkg, name: service.interfaceName()})
@@ -49,6 +64,12 @@ func checkGoNames(sources []source) schema.Mistakes {
 				if slices.Contains(standardMethods, method.GoName) {
 					mistakes = append(mistakes, schema.Mistakef(method.Desc,
 						"go vet allows a method %s only with the standard library's signature; rename the rpc", method.GoName))
+				}
+			}
+			for _, h := range service.model.Handlers {
+				if h.Input.Compacted {
+					name := deletedName(service.Methods[h.Method.Index()])
+					declareAs("the method for deletions of ", h.Method, goName{pkg: pkg, receiver: service.Desc.FullName(), name: name})
 				}
 			}
 		}

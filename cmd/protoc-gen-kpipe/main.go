@@ -1,7 +1,7 @@
 // Command protoc-gen-kpipe is a plugin for buf and protoc. It checks schemas
 // that use kpipe/v1/options.proto, and writes their handler interfaces,
-// constructors and publish functions to a package below protoc-gen-go's:
-// orders/v1/orders.proto, of Go package ordersv1, becomes
+// constructors, and publish and delete functions to a package below
+// protoc-gen-go's: orders/v1/orders.proto, of Go package ordersv1, becomes
 // orders/v1/ordersv1kpipe/orders.kpipe.go.
 package main
 

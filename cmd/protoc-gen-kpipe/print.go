@@ -42,6 +42,9 @@ func printFile(plugin *protogen.Plugin, source source) {
 	}
 	for _, output := range source.outputs {
 		p.publish(output)
+		if event := output.compacted(); event != nil {
+			p.delete(output, event)
+		}
 	}
 }
 
@@ -53,32 +56,62 @@ func (p printer) handlerInterface(s service) {
 		modeParagraph(s.model.Mode()))
 	p.P("type ", s.interfaceName(), " interface {")
 	for i, h := range s.model.Handlers {
-		method := s.Methods[h.Method.Index()]
-		summary := fmt.Sprintf("%s handles %s from topic %q.", method.GoName, method.Input.Desc.Name(), h.Topic)
-		results := "error"
-		if h.Output != nil {
-			summary += " A nil result emits nothing."
-			results = "(*" + p.QualifiedGoIdent(method.Output.GoIdent) + ", error)"
-		}
 		if i > 0 {
 			p.P()
 		}
-		p.doc(method.Desc, wrap(summary), carried(method.Comments.Leading))
-		p.P(method.GoName, "(", contextPackage.Ident("Context"), ", *", method.Input.GoIdent, ") ", results)
+		method := s.Methods[h.Method.Index()]
+		p.handlerMethod(method, h)
+		if h.Input.Compacted {
+			p.deletedMethod(method, h)
+		}
 	}
 	p.P("}")
 }
 
-func (p printer) constructor(s service) {
-	// A parameter must not hide the package of the descriptor, which the body names.
-	descriptor := p.QualifiedGoIdent(p.source.GoDescriptorIdent)
-	parameter := func(name string) string {
-		if strings.HasPrefix(descriptor, name+".") {
-			return name + "_"
-		}
-		return name
+func (p printer) handlerMethod(method *protogen.Method, h *schema.Handler) {
+	what, pointer := string(method.Input.Desc.Name()), "*"
+	if h.Batch != nil {
+		what, pointer = fmt.Sprintf("up to %d %s events at a time", h.Batch.MaxSize, what), "[]*"
 	}
-	handler, opts := parameter("h"), parameter("opts")
+	summary := fmt.Sprintf("%s handles %s from topic %q.", method.GoName, what, h.Topic)
+	if h.Batch != nil {
+		summary += " A kpipe.BatchError says which of them failed."
+		if h.Output != nil {
+			summary += " It returns one result for each, index by index."
+		}
+	}
+	results, note := p.results(method, h, pointer)
+	p.doc(method.Desc, wrap(summary+note), carried(method.Comments.Leading))
+	p.P(method.GoName, "(", contextPackage.Ident("Context"), ", ", pointer, method.Input.GoIdent, ") ", results)
+}
+
+func (p printer) deletedMethod(method *protogen.Method, h *schema.Handler) {
+	results, note := p.results(method, h, "*")
+	p.P()
+	p.doc(method.Desc, wrap(fmt.Sprintf("%s handles the deletion of the %s whose %v is key, from topic %q.%s",
+		deletedName(method), method.Input.Desc.Name(), h.Input.Key, h.Topic, note)))
+	p.P(deletedName(method), "(ctx ", contextPackage.Ident("Context"), ", key ", keyType(h.Input), ") ", results)
+}
+
+// results returns a method's result list, and what its comment adds about it.
+func (p printer) results(method *protogen.Method, h *schema.Handler, pointer string) (list, note string) {
+	if h.Output == nil {
+		return "error", ""
+	}
+	return "(" + pointer + p.QualifiedGoIdent(method.Output.GoIdent) + ", error)", " A nil result emits nothing."
+}
+
+// parameter returns a name that does not hide the package of qualified, which the function's body names.
+func parameter(name, qualified string) string {
+	if strings.HasPrefix(qualified, name+".") {
+		return name + "_"
+	}
+	return name
+}
+
+func (p printer) constructor(s service) {
+	descriptor := p.QualifiedGoIdent(p.source.GoDescriptorIdent)
+	handler, opts := parameter("h", descriptor), parameter("opts", descriptor)
 
 	p.P()
 	p.doc(s.Desc,
@@ -94,8 +127,18 @@ func (p printer) constructor(s service) {
 		if h.Output == nil {
 			bind = "Consume"
 		}
-		p.P(kpipePackage.Ident(bind), "(", strconv.Quote(string(h.Method.Name())), ", ",
-			handler, ".", s.Methods[h.Method.Index()].GoName, "),")
+		method := s.Methods[h.Method.Index()]
+		entry := func(bind, goName string) {
+			p.P(kpipePackage.Ident(bind), "(", strconv.Quote(string(h.Method.Name())), ", ", handler, ".", goName, "),")
+		}
+		if h.Batch != nil {
+			entry(bind+"Batch", method.GoName)
+		} else {
+			entry(bind, method.GoName)
+		}
+		if h.Input.Compacted {
+			entry(bind+"Delete", deletedName(method))
+		}
 	}
 	p.P("},")
 	p.P(opts, "...,")
@@ -104,23 +147,39 @@ func (p printer) constructor(s service) {
 }
 
 func (p printer) publish(o output) {
-	parameter, what := "bundles", "the events of each bundle to their topics"
+	messages, what := "bundles", "the events of each bundle to their topics"
 	if !o.model.IsBundle() {
-		parameter, what = "events", "events to "+topicList(o.model.Parts[0].Event.Topics)
+		messages, what = "events", "events to "+topicList(o.model.Parts[0].Event.Topics)
 	}
 	mode, why := o.model.Mode()
 
 	p.P()
 	p.doc(o.Desc,
-		wrap(fmt.Sprintf("%s writes %s, and returns once they are stored. An error means that nothing was written, "+
-			"unless it wraps kpipe.ErrOutcomeUnknown.", o.publishName(), what)),
+		wrap(fmt.Sprintf(writesFormat, o.publishName(), what)),
 		carried(o.Comments.Leading),
 		modeParagraph(mode, why+". "+publishPromises[mode]))
 	p.P("func ", o.publishName(), "(ctx ", contextPackage.Ident("Context"), ", publisher ", kpipePackage.Ident("Publisher"), ", ",
-		parameter, " ...*", o.GoIdent, ") error {")
-	p.P("return ", kpipePackage.Ident("Publish"), "(ctx, publisher, ", parameter, ")")
+		messages, " ...*", o.GoIdent, ") error {")
+	p.P("return ", kpipePackage.Ident("Publish"), "(ctx, publisher, ", messages, ")")
 	p.P("}")
 }
+
+func (p printer) delete(o output, event *schema.Event) {
+	message := p.QualifiedGoIdent(o.GoIdent)
+	ctx, publisher, keys := parameter("ctx", message), parameter("publisher", message), parameter("keys", message)
+
+	p.P()
+	p.doc(o.Desc,
+		wrap(fmt.Sprintf(writesFormat, o.deleteName(), "tombstones to "+topicList(event.Topics))),
+		wrap(fmt.Sprintf("Each key is the %v of the %s to delete.", event.Key, o.Desc.Name())))
+	p.P("func ", o.deleteName(), "(", ctx, " ", contextPackage.Ident("Context"), ", ", publisher, " ", kpipePackage.Ident("Publisher"), ", ",
+		keys, " ...", keyType(event), ") error {")
+	p.P("return ", kpipePackage.Ident("Delete"), "[*", message, "](", ctx, ", ", publisher, ", ", keys, ")")
+	p.P("}")
+}
+
+const writesFormat = "%s writes %s, and returns once they are stored. An error means that nothing was written, " +
+	"unless it wraps kpipe.ErrOutcomeUnknown."
 
 var publishPromises = map[schema.Mode]string{
 	schema.Transactional: "One call is all or nothing",

@@ -30,6 +30,38 @@ type output struct {
 
 func (o output) publishName() string { return "Publish" + o.GoIdent.GoName }
 
+func (o output) deleteName() string { return deletePrefix + o.GoIdent.GoName }
+
+// compacted returns the output's event if it is a compacted one, and nil for a bundle.
+func (o output) compacted() *schema.Event {
+	if o.model.IsBundle() || !o.model.Parts[0].Event.Compacted {
+		return nil
+	}
+	return o.model.Parts[0].Event
+}
+
+const deletePrefix = "Delete"
+
+func deletedName(method *protogen.Method) string { return method.GoName + "Deleted" }
+
+// keyType returns the Go type of an event's key field.
+func keyType(event *schema.Event) string {
+	switch event.Key[len(event.Key)-1].Kind() {
+	case protoreflect.Int32Kind, protoreflect.Sint32Kind, protoreflect.Sfixed32Kind:
+		return "int32"
+	case protoreflect.Int64Kind, protoreflect.Sint64Kind, protoreflect.Sfixed64Kind:
+		return "int64"
+	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
+		return "uint32"
+	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
+		return "uint64"
+	case protoreflect.BytesKind:
+		return "[]byte"
+	default:
+		return "string"
+	}
+}
+
 func newSource(file *protogen.File, model schema.File) source {
 	s := source{File: file}
 	for _, m := range model.Services {

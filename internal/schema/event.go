@@ -50,12 +50,16 @@ func (r *reader) output(message protoreflect.MessageDescriptor) *Output {
 
 func (r *reader) event(message protoreflect.MessageDescriptor, option *kpipev1.Event, at site) *Event {
 	event := &Event{
-		Message: message,
-		Topics:  r.eventTopics(at.field("topics"), option.GetTopics()),
-		Key:     r.keyPath(at.field("key"), message, option.Key),
-		DedupID: r.dedupPath(at.field("dedup_id"), message, option.DedupId),
-		Atomic:  option.GetAtomic(),
-		Untyped: option.GetWire().GetUntyped(),
+		Message:   message,
+		Topics:    r.eventTopics(at.field("topics"), option.GetTopics()),
+		Key:       r.keyPath(at.field("key"), message, option.Key),
+		DedupID:   r.dedupPath(at.field("dedup_id"), message, option.DedupId),
+		Atomic:    option.GetAtomic(),
+		Untyped:   option.GetWire().GetUntyped(),
+		Compacted: option.GetCompacted(),
+	}
+	if event.Compacted && option.Key == nil {
+		r.reportf(at.field("compacted"), `Kafka keeps the latest record of each key, so the event must name its key; add key: "..."`)
 	}
 	if len(event.Topics) > 1 && option.DedupId == nil && option.Atomic == nil {
 		r.reportf(at.field("topics"), "a failure could leave the event on only some of its %d topics; "+

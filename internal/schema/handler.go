@@ -30,13 +30,17 @@ func (r *reader) handler(method protoreflect.MethodDescriptor) rpc {
 	if method.IsStreamingClient() || method.IsStreamingServer() {
 		r.reportf(site{element: method}, `a handler is called once for each event; remove "stream", and return a bundle to emit several`)
 	}
+	input := r.input(method)
 	h := &Handler{
 		Method:          method,
-		Input:           r.input(method),
+		Input:           input,
 		Output:          r.result(method),
 		Timeout:         r.duration(at.field("timeout"), option.Timeout, defaultTimeout),
-		Retry:           r.retry(at.field("retry"), option.GetRetry()),
+		Retry:           r.retry(at.field("retry"), option.GetRetry(), input != nil && input.Compacted),
 		DeadLetterTopic: option.GetDeadLetterTopic(),
+		Batch:           r.batch(at.field("batch"), option.GetBatch()),
+		RateLimit:       r.rateLimit(at.field("rate_limit"), option.GetRateLimit(), input),
+		Delay:           r.duration(at.field("delay"), option.Delay, 0),
 	}
 	h.Atomic = option.GetAtomic() || h.Output != nil && h.Output.Atomic
 	if option.DeadLetterTopic != nil && r.name(at.field("dead_letter_topic"), h.DeadLetterTopic) {
@@ -95,7 +99,7 @@ func (r *reader) handlerTopic(at site, input *Event, chosen *string) string {
 	return ""
 }
 
-func (r *reader) retry(at site, option *kpipev1.Retry) Retry {
+func (r *reader) retry(at site, option *kpipev1.Retry, compacted bool) Retry {
 	if option == nil {
 		option = &kpipev1.Retry{}
 	}
@@ -104,6 +108,11 @@ func (r *reader) retry(at site, option *kpipev1.Retry) Retry {
 		InitialBackoff: r.duration(at.field("initial_backoff"), option.InitialBackoff, defaultInitialBackoff),
 		MaxBackoff:     r.duration(at.field("max_backoff"), option.MaxBackoff, defaultMaxBackoff),
 		Multiplier:     defaultMultiplier,
+		Forever:        option.GetForever() || compacted && option.Forever == nil && option.MaxAttempts == nil,
+		InPlace:        option.GetInPlace(),
+	}
+	if option.GetForever() && option.MaxAttempts != nil {
+		r.reportf(at.field("forever"), "true contradicts max_attempts; remove one of the two")
 	}
 	if option.Multiplier != nil {
 		retry.Multiplier = option.GetMultiplier()

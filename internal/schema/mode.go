@@ -11,14 +11,20 @@ func (m Mode) String() string {
 		return "idempotent"
 	case Transactional:
 		return "transactional"
+	case AtMostOnce:
+		return "at-most-once"
 	}
 	return fmt.Sprintf("Mode(%d)", uint8(m))
 }
 
-// Mode returns the service's guarantee, and a clause to follow "because". One
-// atomic handler makes the service transactional. Otherwise one handler with
-// dedup makes it idempotent, and the clause says if others have none.
+// Mode returns the service's guarantee, and a clause to follow "because". Unless
+// it asks for at-most-once, one atomic handler makes the service transactional.
+// Otherwise one handler with dedup makes it idempotent, and the clause says if
+// others have none.
 func (s *Service) Mode() (mode Mode, why string) {
+	if s.AtMostOnce {
+		return AtMostOnce, "it sets at_most_once"
+	}
 	var with, without []*Handler
 	for _, h := range s.Handlers {
 		switch {

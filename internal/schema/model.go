@@ -76,7 +76,7 @@ type Handler struct {
 	Retry   Retry
 	// DeadLetterTopic is empty unless the schema names one.
 	DeadLetterTopic string
-	// Dedup is nil when the input has no dedup id.
+	// Dedup is nil when the input has no dedup id, or the service is at-most-once.
 	Dedup *Dedup
 	// Batch is nil for a handler that takes one event at a time.
 	Batch *Batch

@@ -70,17 +70,26 @@ func (r *reader) refuseUnknown(at site, option protoreflect.Message) {
 	}
 }
 
-// duration returns an optional duration, or 0 after reporting a bad one.
+// duration returns an optional duration above zero, or 0 after reporting a bad one.
 func (r *reader) duration(at site, text *string, fallback time.Duration) time.Duration {
+	return r.durationFrom(time.Nanosecond, at, text, fallback)
+}
+
+// durationFrom is duration with a choice of whether zero is allowed.
+func (r *reader) durationFrom(shortest time.Duration, at site, text *string, fallback time.Duration) time.Duration {
 	if text == nil {
 		return fallback
+	}
+	least := "more than zero"
+	if shortest == 0 {
+		least = "zero or more"
 	}
 	d, err := time.ParseDuration(*text)
 	switch {
 	case err != nil:
 		r.reportf(at, `%q is not a duration; write a number and a unit, as in "250ms", "30s", "5m" or "48h" (there is none for days)`, *text)
-	case d <= 0 || d > maxDuration:
-		r.reportf(at, "%q is out of range; use more than zero and at most ten years, or leave it out for %v", *text, fallback)
+	case d < shortest || d > maxDuration:
+		r.reportf(at, "%q is out of range; use %s and at most ten years, or leave it out for %v", *text, least, fallback)
 	default:
 		return d
 	}

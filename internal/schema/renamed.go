@@ -1,6 +1,9 @@
 package schema
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // TopicsOf returns the cluster's names for the topics that an output, which may be nil, is written to.
 func (n Names) TopicsOf(output *Output) []string {
@@ -36,5 +39,27 @@ func (n Names) Check(service *Service) error {
 			}
 		}
 	}
+	return n.checkHelpers(service)
+}
+
+// checkHelpers reports a topic of the service that renaming has made one of its helpers.
+func (n Names) checkHelpers(service *Service) error {
+	helpers := map[string]string{} // by folded name
+	for _, h := range service.Handlers {
+		for _, kind := range helperKinds {
+			name := n.Helper(service.Group, h.Topic, kind)
+			helpers[fold(name)] = name
+		}
+	}
+	for _, h := range service.Handlers {
+		for _, name := range append(n.TopicsOf(h.Output), n.Topic(h.Topic), n.DeadLetterTopic(h)) {
+			if helper, ok := helpers[fold(name)]; ok {
+				return fmt.Errorf("after renaming, topic %s clashes with %s, which holds the service's state: give it another name", name, helper)
+			}
+		}
+	}
 	return nil
 }
+
+// fold gives one name to topics that Kafka cannot hold side by side.
+func fold(topic string) string { return strings.ReplaceAll(topic, "_", ".") }

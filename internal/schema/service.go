@@ -42,6 +42,7 @@ func (r *reader) service(descriptor protoreflect.ServiceDescriptor) *Service {
 		Concurrency:       r.count(at.field("concurrency"), option.Concurrency, defaultConcurrency, MaxConcurrency),
 		Ordering:          orderings[option.GetOrdering()],
 		SkipUnknownEvents: option.GetSkipUnknownEvents(),
+		AtMostOnce:        option.GetAtMostOnce(),
 	}
 	r.claimGroup(at.field("group"), service)
 	if descriptor.Methods().Len() == 0 {
@@ -50,12 +51,16 @@ func (r *reader) service(descriptor protoreflect.ServiceDescriptor) *Service {
 	var rpcs []rpc
 	for method := range each(descriptor.Methods()) {
 		if h := r.handler(method); h.Input != nil {
+			if service.AtMostOnce {
+				r.runOnce(h)
+			}
 			rpcs = append(rpcs, h)
 			service.Handlers = append(service.Handlers, h.Handler)
 		}
 	}
 	r.checkOneHandlerEach(rpcs)
 	r.checkNotAtomic(service, rpcs)
+	r.checkDelays(rpcs)
 	r.checkDeadLetterTopics(rpcs)
 	r.checkHelperTopics(service.Group, rpcs)
 	return service
@@ -89,6 +94,30 @@ func (r *reader) checkOneHandlerEach(rpcs []rpc) {
 				other, h.Input.Message.FullName(), h.Topic)
 		}
 	}
+}
+
+// runOnce fits a handler to an at-most-once service, and refuses what cannot hold in one.
+func (r *reader) runOnce(h rpc) {
+	refuse := func(at site, conflict string) {
+		r.reportf(at, "%s, but the service is at_most_once; remove one of the two", conflict)
+	}
+	if h.option.GetAtomic() {
+		refuse(h.at.field("atomic"), "an atomic rpc runs again until its transaction commits")
+	}
+	if h.Output != nil && h.Output.Atomic {
+		_, why := h.Output.Mode()
+		refuse(site{element: h.Method}, "its result needs a transactional service, because "+why)
+	}
+	if h.option.GetRetry() != nil {
+		refuse(h.at.field("retry"), "a retry runs a record again")
+	}
+	if h.option.GetDedup() != nil {
+		refuse(h.at.field("dedup"), "dedup is for records that can run again")
+	}
+	if h.option.GetBatch() != nil {
+		refuse(h.at.field("batch"), "a batch that fails is split and run again")
+	}
+	h.Retry.MaxAttempts, h.Retry.Forever, h.Dedup = 1, false, nil
 }
 
 // checkNotAtomic refuses a handler's "atomic: false" where it would have no effect.

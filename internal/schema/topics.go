@@ -2,7 +2,6 @@ package schema
 
 import (
 	"fmt"
-	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
@@ -30,7 +29,7 @@ func (c topicClaim) String() string {
 // before, and the mistake if not.
 func (r *reader) claimTopic(at site, claim topicClaim) bool {
 	claim.element = at.element.FullName()
-	folded := strings.ReplaceAll(claim.name, "_", ".")
+	folded := fold(claim.name)
 	switch first, taken := r.topics[folded]; {
 	case !taken:
 		r.topics[folded] = claim
