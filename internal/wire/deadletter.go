@@ -22,8 +22,9 @@ const (
 )
 
 const (
-	springPrefix   = "kafka_dlt-"
-	attemptsHeader = "kpipe-attempts"
+	springPrefix    = "kafka_dlt-"
+	attemptsHeader  = "kpipe-attempts"
+	compactedHeader = "kpipe-compacted"
 )
 
 // Failure is why a record is dead-lettered.
@@ -33,6 +34,8 @@ type Failure struct {
 	Message  string
 	Stack    string
 	Attempts int
+	// Compacted marks the letter of a compacted event, which a later record of its key makes stale.
+	Compacted bool
 }
 
 // AppendDeadLetter adds a copy of input with Spring Kafka's dead-letter
@@ -67,7 +70,7 @@ func AppendDeadLetter(batch record.Batch, to Destination, input record.Record, t
 
 func addHeaders(b *record.Builder, input record.Record, topic, group string, failure Failure) {
 	for name, value := range input.Headers() {
-		if !bytes.HasPrefix(name, []byte(springPrefix)) && string(name) != attemptsHeader {
+		if !bytes.HasPrefix(name, []byte(springPrefix)) && string(name) != attemptsHeader && string(name) != compactedHeader {
 			b.Header(string(name), value)
 		}
 	}
@@ -85,6 +88,9 @@ func addHeaders(b *record.Builder, input record.Record, topic, group string, fai
 		b.Header(springPrefix+"exception-stacktrace", []byte(failure.Stack))
 	}
 	b.Header(attemptsHeader, strconv.AppendInt(number[:0], int64(failure.Attempts), 10))
+	if failure.Compacted {
+		b.Header(compactedHeader, []byte("true"))
+	}
 }
 
 func springTimeType(kind record.TimeType) string {

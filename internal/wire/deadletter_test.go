@@ -49,7 +49,7 @@ func TestDeadLetterKeepsTheInput(t *testing.T) {
 		"kpipe-attempts=10",
 	}
 	for _, data := range [][]byte{nil, {}, {0xff, 0}} {
-		r := letterOf(t, roomy, fetched(data, data), "orders", Failure{"*net.OpError", "bad \xff", "main.go:1", 10})
+		r := letterOf(t, roomy, fetched(data, data), "orders", Failure{"*net.OpError", "bad \xff", "main.go:1", 10, false})
 		for _, got := range [][]byte{r.Key(), r.Value()} {
 			if !bytes.Equal(got, data) || (got == nil) != (data == nil) {
 				t.Errorf("got %#v, want %#v", got, data)
@@ -64,7 +64,7 @@ func TestDeadLetterKeepsTheInput(t *testing.T) {
 func TestDeadLetterIsBoundedAndNeverPilesUp(t *testing.T) {
 	for _, unit := range []string{"a", "€", "😀", "a\xff"} {
 		long := strings.Repeat(unit, 50_000)
-		in, failure := fetched(nil, nil), Failure{long, long, long, math.MinInt}
+		in, failure := fetched(nil, nil), Failure{long, long, long, math.MinInt, true}
 		first := letterOf(t, roomy, in, long, failure)
 		if added := first.WireSize() - in.WireSize(); added > DeadLetterRoom {
 			t.Errorf("%q: added %d bytes", unit, added)
@@ -73,8 +73,19 @@ func TestDeadLetterIsBoundedAndNeverPilesUp(t *testing.T) {
 			t.Errorf("%q: message of %d bytes ends %q", unit, len(message), message[len(message)-4:])
 		}
 		second := letterOf(t, roomy, first, "t", Failure{Message: "again"})
-		if got := len(headersOf(second)); got != len(headersOf(first))-1 {
-			t.Errorf("%q: a second letter with no stack has %d headers", unit, got)
+		if got := len(headersOf(second)); got != len(headersOf(first))-2 {
+			t.Errorf("%q: a second letter with no stack, not compacted, has %d headers", unit, got)
+		}
+	}
+}
+
+func TestDeadLetterSaysOnceThatItIsCompacted(t *testing.T) {
+	letter := fetched([]byte("k"), nil)
+	for i, want := range [][]string{{"kpipe-compacted=true"}, {"kpipe-compacted=true"}, nil} {
+		letter = letterOf(t, roomy, letter, "t", Failure{Compacted: want != nil})
+		got := slices.DeleteFunc(headersOf(letter), func(h string) bool { return !strings.HasPrefix(h, "kpipe-compacted") })
+		if !slices.Equal(got, want) {
+			t.Errorf("letter %d has %q", i, got)
 		}
 	}
 }

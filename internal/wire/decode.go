@@ -25,11 +25,13 @@ type Decoder struct {
 	name  protoreflect.FullName
 	codec codec
 	id    *finder
+	// deletedBy is nil unless the event is compacted.
+	deletedBy schema.FieldPath
 }
 
 // NewDecoder prepares to read event.
 func NewDecoder(event *schema.Event) *Decoder {
-	return &Decoder{event.Message.FullName(), newCodec(event.Message), newFinder(event.DedupID)}
+	return &Decoder{event.Message.FullName(), newCodec(event.Message), newFinder(event.DedupID), deletedBy(event)}
 }
 
 // Decode works as proto.Unmarshal does. The message never aliases value.

@@ -27,6 +27,8 @@ type Encoder struct {
 	name  protoreflect.FullName
 	codec codec
 	parts []part
+	// deletedBy is nil unless the output is a compacted event.
+	deletedBy schema.FieldPath
 }
 
 // A part writes one kind of event.
@@ -55,6 +57,8 @@ func NewEncoder(output *schema.Output, destination func(schemaTopic string) Dest
 		p := part{event: event.Message, name: event.Message.FullName(), field: from.Field, id: newFinder(event.DedupID)}
 		if p.field != nil {
 			p.tag = tagOf(p.field)
+		} else {
+			e.deletedBy = deletedBy(event)
 		}
 		if !event.Untyped {
 			p.typeName = []byte(p.name)
@@ -79,8 +83,16 @@ func NewEncoder(output *schema.Output, destination func(schemaTopic string) Dest
 // Append adds the records of an event or bundle: each event to each of its
 // topics, and a bundle's parts in the order of their field numbers. The origin
 // is nil for a publish. On error the batch comes back at its old length.
+//
+// A binding.Tombstone of a compacted event becomes a null value under its key.
 func (e *Encoder) Append(batch record.Batch, scratch *Scratch, message proto.Message, headers []binding.Header, origin *Origin) (record.Batch, error) {
 	w := writer{batch, scratch, headers, origin}
+	if tombstone, ok := message.(binding.Tombstone); ok {
+		if err := w.tombstone(e, tombstone); err != nil {
+			return w.batch[:len(batch)], fmt.Errorf("cannot delete %s: %w", e.name, err)
+		}
+		return w.batch, nil
+	}
 	err := w.output(e, message)
 	scratch.trim()
 	if err != nil {
@@ -109,10 +121,7 @@ func (w *writer) output(e *Encoder, message proto.Message) error {
 	if !reflected.IsValid() {
 		return errNilMessage
 	}
-	if name := reflected.Descriptor().FullName(); name != e.name {
-		return fmt.Errorf("the message is a %s", name)
-	}
-	if err := binding.CheckHeaders(w.headers); err != nil {
+	if err := w.check(e, reflected); err != nil {
 		return err
 	}
 	encoded, err := e.codec.marshal(w.scratch.encoded, message)
@@ -134,6 +143,14 @@ func (w *writer) output(e *Encoder, message proto.Message) error {
 		}
 	}
 	return nil
+}
+
+// check refuses a message of another type, and headers that cannot be sent.
+func (w *writer) check(e *Encoder, message protoreflect.Message) error {
+	if name := message.Descriptor().FullName(); name != e.name {
+		return fmt.Errorf("the message is a %s", name)
+	}
+	return binding.CheckHeaders(w.headers)
 }
 
 func (w *writer) bundleField(p *part, encoded []byte, bundle protoreflect.Message) error {
@@ -186,6 +203,11 @@ func (w *writer) event(p *part, value []byte) (err error) {
 			key = id
 		}
 	}
+	return w.records(p, key, value)
+}
+
+// records adds one record for each of the part's topics.
+func (w *writer) records(p *part, key, value []byte) error {
 	for _, to := range p.to {
 		b := record.Begin(w.batch, key, value)
 		if p.typeName != nil {

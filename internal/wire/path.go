@@ -121,12 +121,12 @@ func (f *finder) integer(body []byte, space *[8]byte) []byte {
 		copy(space[:], body)
 		n = binary.LittleEndian.Uint64(space[:])
 	}
-	switch f.kind {
-	case protoreflect.Sint64Kind:
+	switch {
+	case f.kind == protoreflect.Sint64Kind:
 		return binary.BigEndian.AppendUint64(space[:0], uint64(protowire.DecodeZigZag(n)))
-	case protoreflect.Sint32Kind:
+	case f.kind == protoreflect.Sint32Kind:
 		return binary.BigEndian.AppendUint32(space[:0], uint32(protowire.DecodeZigZag(uint64(uint32(n)))))
-	case protoreflect.Int64Kind, protoreflect.Uint64Kind, protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind:
+	case integerSize(f.kind) == 8:
 		return binary.BigEndian.AppendUint64(space[:0], n)
 	default:
 		return binary.BigEndian.AppendUint32(space[:0], uint32(n))
