@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/kpipe-go/kpipe/internal/kafka"
+	"github.com/kpipe-go/kpipe/internal/schema"
 )
 
 // Policy says which missing topics may be made.
@@ -100,11 +101,33 @@ func (e *MissingError) Error() string {
 	return fmt.Sprintf("topics %s do not exist: create them, or set %s", strings.Join(e.Names, ", "), e.fix)
 }
 
-// EventTopics returns the named topics, which it makes first if it may.
-func (c *Cluster) EventTopics(ctx context.Context, names ...string) (Topics, error) {
-	wanted := make([]kafka.NewTopic, len(names))
-	for i, name := range names {
-		wanted[i] = kafka.NewTopic{Name: name, Partitions: c.policy.Partitions}
+// EventTopics says of each topic whether to make it compacted.
+type EventTopics map[string]bool
+
+// Add asks for a topic for event. It is compacted only if all its events are.
+func (e EventTopics) Add(topic string, event *schema.Event) {
+	compacted, known := e[topic]
+	e[topic] = event.Compacted && (compacted || !known)
+}
+
+// AddOutput asks for the topics of an output, which may be nil.
+func (e EventTopics) AddOutput(names schema.Names, output *schema.Output) {
+	for i := 0; output != nil && i < len(output.Parts); i++ {
+		for _, topic := range output.Parts[i].Event.Topics {
+			e.Add(names.Topic(topic), output.Parts[i].Event)
+		}
+	}
+}
+
+// EventTopics returns the topics, which it makes first if it may.
+func (c *Cluster) EventTopics(ctx context.Context, topics EventTopics) (Topics, error) {
+	var wanted []kafka.NewTopic
+	for name, compacted := range topics {
+		topic := kafka.NewTopic{Name: name, Partitions: c.policy.Partitions}
+		if compacted {
+			topic.Config = map[string]string{"cleanup.policy": "compact"}
+		}
+		wanted = append(wanted, topic)
 	}
 	return c.ensure(ctx, wanted, c.policy.CreateEvents, "KPIPE_CREATE_TOPICS=all")
 }

@@ -71,10 +71,13 @@ func (s *sender) loop(ctx context.Context) error {
 }
 
 // sendAndSettle sends the outputs of the parts that take returns, and waits
-// until they and all before them are acknowledged.
+// until they and all others so far are acknowledged.
 func (s *sender) sendAndSettle(ctx context.Context, take func() []pool.Part) ([]pool.Part, error) {
 	s.mu.Lock()
 	parts, err := s.send(ctx, take)
+	if err == nil {
+		_, err = s.send(ctx, s.pool.TakeOutputs)
+	}
 	pending := slices.Clone(s.pending)
 	s.mu.Unlock()
 	for i := 0; err == nil && i < len(pending); i++ {

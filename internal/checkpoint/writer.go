@@ -19,6 +19,7 @@ import (
 	"github.com/kpipe-go/kpipe/internal/kafka"
 	"github.com/kpipe-go/kpipe/internal/pool"
 	"github.com/kpipe-go/kpipe/internal/record"
+	"github.com/kpipe-go/kpipe/internal/schema"
 )
 
 const (
@@ -35,12 +36,12 @@ const (
 type Config struct {
 	Pool     *pool.Pool
 	Handlers []*invoke.Handler
-	// DedupTopics is by source topic.
-	DedupTopics map[string]string
+	// Helpers is by source topic.
+	Helpers map[string]Helpers
 
 	Settings        *kafka.Settings
 	Member          *kafka.Member
-	Transactional   bool
+	Mode            schema.Mode
 	TransactionalID string
 	// MaxBytes is the smallest max.message.bytes among the topics written to.
 	MaxBytes int
@@ -49,6 +50,9 @@ type Config struct {
 	ShutOut func()
 	Log     *slog.Logger
 }
+
+// Helpers names the topics that hold a source's state.
+type Helpers struct{ Dedup, Retry string }
 
 // Counts are of attempts to write a checkpoint.
 type Counts struct{ Committed, Aborted, Unknown uint64 }
@@ -65,8 +69,8 @@ type Writer struct {
 	committed, aborted, unknown atomic.Uint64
 }
 
-// New returns a writer that must be closed. In transactional mode it first ends
-// any transaction that this instance left open, which would hold up restoring.
+// New returns a writer that must be closed. If it is likely to need transactions,
+// it first shows that it can have them, and ends any that this instance left open.
 func New(ctx context.Context, config Config) (*Writer, error) {
 	w := &Writer{
 		Config:     config,
@@ -74,9 +78,11 @@ func New(ctx context.Context, config Config) (*Writer, error) {
 		flushes:    make(chan chan<- struct{}),
 	}
 	var err error
-	if config.Transactional {
+	transactional := config.Mode == schema.Transactional
+	if transactional || slices.ContainsFunc(config.Handlers, func(h *invoke.Handler) bool { return h.Policy.MaxParked > 0 }) {
 		_, err = kafka.Retry(ctx, func() (struct{}, error) { return struct{}{}, w.transactor.Connect(ctx) })
-	} else {
+	}
+	if !transactional && err == nil {
 		w.sender, err = newSender(config)
 	}
 	if err != nil {
@@ -144,7 +150,7 @@ func (w *Writer) Quiesce() {
 
 func (w *Writer) loop(ctx context.Context) error {
 	gap := commitGap
-	if w.Transactional {
+	if w.Mode == schema.Transactional || w.Mode == schema.AtMostOnce { // their records wait for it
 		gap = transactionGap
 	}
 	for {
@@ -185,7 +191,7 @@ func (w *Writer) awaitTurn(ctx context.Context, gap time.Duration) (waiters []ch
 }
 
 func (w *Writer) checkpoint(ctx context.Context) error {
-	if w.Transactional {
+	if w.Mode == schema.Transactional {
 		parts := w.Pool.Checkpoint()
 		err := w.persist(ctx, parts, true)
 		for _, part := range parts {
@@ -198,9 +204,13 @@ func (w *Writer) checkpoint(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A parked record must not be passed without its entry, nor its entry written by a former owner.
+	if slices.ContainsFunc(parts, func(part pool.Part) bool { return part.HasRetryState() }) {
+		return w.persist(ctx, parts, true)
+	}
 	if marked := w.marksAsOutputs(parts); len(marked) > 0 {
 		for _, part := range marked {
-			twin := kafka.Partition{Topic: w.DedupTopics[part.Owner.Source.Topic], Number: part.Owner.Source.Number}
+			twin := kafka.Partition{Topic: w.Helpers[part.Owner.Source.Topic].Dedup, Number: part.Owner.Source.Number}
 			if err := w.sender.producer.AwaitPartition(ctx, twin); err != nil {
 				return err
 			}
@@ -214,11 +224,10 @@ func (w *Writer) checkpoint(ctx context.Context) error {
 
 func (w *Writer) transact(ctx context.Context, parts []pool.Part) error {
 	var batches []record.Batch
-	for _, part := range slices.Concat(parts, w.marksAsOutputs(parts)) {
-		if len(part.Outputs) > 0 {
-			batches = append(batches, part.Outputs)
-		}
+	for _, part := range parts {
+		batches = append(batches, part.Outputs, w.appendRetryState(w.appendMarks(nil, part), part))
 	}
+	batches = slices.DeleteFunc(batches, func(batch record.Batch) bool { return len(batch) == 0 })
 	return w.transactor.Write(ctx, batches, w.Member, offsetsOf(parts))
 }
 
@@ -271,15 +280,13 @@ func (w *Writer) attempt(ctx context.Context, parts []pool.Part, transactional b
 	} else {
 		err = w.Member.Commit(offsetsOf(parts))
 	}
-	for _, part := range parts {
-		if err == nil {
-			part.Owner.Committed.Store(part.Position.Offset)
-		} else if errors.Is(err, kafka.ErrOutcomeUnknown) {
-			part.Owner.Drop()
-		}
-	}
 	if err == nil {
 		w.committed.Add(1)
+		w.Pool.Committed(parts)
+	} else if errors.Is(err, kafka.ErrOutcomeUnknown) {
+		for _, part := range parts {
+			part.Owner.Drop()
+		}
 	}
 	return err
 }

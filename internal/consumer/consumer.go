@@ -26,6 +26,7 @@ const (
 	// A window holds several rounds of work for every worker, even with one partition.
 	minWindowRecords       = 2048
 	windowRecordsPerWorker = 8
+	windowBatches          = 4
 	maxWaitingOutputBytes  = 4 << 20
 	// Restoring blocks a thread, and holds a partition's state twice.
 	maxRestores = 16
@@ -53,9 +54,9 @@ type Config struct {
 	InstanceID   string
 	Start        Start
 	DrainTimeout time.Duration
-	// WindowBytes bounds the records that are fetched and not yet retired.
-	WindowBytes int
-	Log         *slog.Logger
+	// WindowBytes bounds the records that are fetched and not yet retired; ParkedBytes those that are parked.
+	WindowBytes, ParkedBytes int
+	Log                      *slog.Logger
 }
 
 // Consumer is one instance of one service.
@@ -102,15 +103,17 @@ func New(ctx context.Context, config Config) (_ *Consumer, err error) {
 	c.service = invoke.NewService(c.Model, c.Methods, c.Names, func(topic string) int { return written[topic].MaxBytes() }, c.Log)
 	c.pool = pool.New(pool.Config{Service: c.service, Concurrency: c.Model.Concurrency, Engine: engine.Config{
 		HoldOutputs:   mode == schema.Transactional,
-		WindowRecords: max(minWindowRecords, windowRecordsPerWorker*c.Model.Concurrency),
+		CommitFirst:   mode == schema.AtMostOnce,
+		WindowRecords: c.windowRecords(),
+		ParkedBytes:   c.ParkedBytes,
 		WindowBytes:   c.WindowBytes,
 		OutputBytes:   maxWaitingOutputBytes,
 	}})
 
-	partitions, dedupTopics := 0, map[string]string{}
+	partitions, helpers := 0, map[string]checkpoint.Helpers{}
 	for name, source := range c.sources {
 		partitions += source.topic.Partitions
-		dedupTopics[name] = source.dedup.Name
+		helpers[name] = checkpoint.Helpers{Dedup: source.dedup.Name, Retry: source.retry.Name}
 	}
 	if c.member, err = kafka.NewMember(c.Settings, c.group); err != nil {
 		return nil, err
@@ -119,15 +122,23 @@ func New(ctx context.Context, config Config) (_ *Consumer, err error) {
 		return nil, err
 	}
 	c.writer, err = checkpoint.New(ctx, checkpoint.Config{
-		Pool: c.pool, Handlers: c.service.Handlers, DedupTopics: dedupTopics,
+		Pool: c.pool, Handlers: c.service.Handlers, Helpers: helpers,
 		Settings: c.Settings, Member: c.member, MaxBytes: written.MaxBytes(),
-		Transactional: mode == schema.Transactional, TransactionalID: fmt.Sprintf("%s.kpipe.%s", c.group, c.InstanceID),
+		Mode: mode, TransactionalID: fmt.Sprintf("%s.kpipe.%s", c.group, c.InstanceID),
 		ShutOut: c.abandonRevoked, Log: c.Log,
 	})
 	if err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+func (c *Consumer) windowRecords() int {
+	records := max(minWindowRecords, windowRecordsPerWorker*c.Model.Concurrency)
+	for _, h := range c.service.Handlers {
+		records = max(records, windowBatches*h.Policy.BatchSize)
+	}
+	return records
 }
 
 // Close releases the clients. Run calls it itself.

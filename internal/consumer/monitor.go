@@ -3,8 +3,6 @@ package consumer
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/kpipe-go/kpipe/internal/kafka"
@@ -12,7 +10,7 @@ import (
 
 const monitorInterval = 2 * time.Second
 
-var errRecreated = errors.New("the topic's id has changed")
+var errRecreated = errors.New("a topic was deleted and created again")
 
 // monitor watches what the records themselves do not show.
 func (c *Consumer) monitor(ctx context.Context) error {
@@ -35,12 +33,24 @@ func (c *Consumer) monitor(ctx context.Context) error {
 }
 
 func (c *Consumer) watchTopics(ctx context.Context, owners []*owner) {
-	topics, _ := c.Cluster.Topics(ctx, slices.Collect(maps.Keys(c.sources))...)
+	var names []string
+	for name, s := range c.sources {
+		names = append(names, name, s.redrive.Name)
+	}
+	topics, _ := c.Cluster.Topics(ctx, names...)
+	for _, s := range c.sources {
+		if _, ok := topics[s.redrive.Name]; ok {
+			s.sawRedrive()
+		}
+	}
+	replaced := func(name string, id *[16]byte) bool {
+		topic, ok := topics[name]
+		return ok && id != nil && *id != topic.ID
+	}
 	for _, o := range owners {
-		if topic, ok := topics[o.partition.Topic]; ok {
-			if s := o.status(); s.session != nil && s.session.TopicID != topic.ID {
-				s.interrupt(errRecreated)
-			}
+		s := o.status()
+		if s.session != nil && (replaced(o.partition.Topic, new(s.session.TopicID())) || replaced(o.source.redrive.Name, o.redriveID.Load())) {
+			s.interrupt(errRecreated)
 		}
 	}
 }
@@ -61,9 +71,8 @@ func (c *Consumer) watchEnds(ctx context.Context, owners []*owner) {
 }
 
 func (c *Consumer) watchDedup(warned map[int]bool) {
-	policies := c.service.Policies()
 	for i, stats := range c.pool.Stats() {
-		if policy := policies[i]; stats.DedupWindow < policy.DedupWindow && !warned[i] {
+		if policy := stats.Handler.Policy; stats.DedupWindow < policy.DedupWindow && !warned[i] {
 			warned[i] = true
 			c.Log.Warn("dedup.max_ids cuts the dedup window short; raise it if duplicates can come later than that",
 				"topic", stats.Handler.Topic, "event", string(stats.Handler.Event),

@@ -13,13 +13,13 @@ import (
 	"github.com/kpipe-go/kpipe/internal/invoke"
 	"github.com/kpipe-go/kpipe/internal/kafka"
 	"github.com/kpipe-go/kpipe/internal/pool"
-	"github.com/kpipe-go/kpipe/internal/state"
 )
 
 // stoppedRecheck is how soon a stopped partition notices that its cause was mended.
 const stoppedRecheck = 5 * time.Second
 
-var errNotCommitted = errors.New("Kafka did not confirm the last checkpoint in time, so its records will come again") //nolint:staticcheck // a name
+// errEndsService marks a cause that is not one partition's alone.
+var errEndsService = errors.New("the service cannot go on")
 
 // owner is the goroutine that has one partition, from assignment to hand-over.
 type owner struct {
@@ -36,6 +36,8 @@ type owner struct {
 	done             chan struct{}
 	// end is the partition's end when it was last asked for.
 	end atomic.Int64
+	// redriveID is that of the redrive topic, while it is being read.
+	redriveID atomic.Pointer[[16]byte]
 
 	statusMu sync.Mutex
 	current  status
@@ -95,7 +97,7 @@ func (o *owner) run() {
 		switch {
 		case o.feeding.Err() != nil:
 			return
-		case errors.Is(err, state.ErrNewerFormat), errors.Is(err, errNoStart):
+		case errors.Is(err, errEndsService):
 			o.fail(fmt.Errorf("%s: %w", o.partition, err))
 			return
 		case errors.Is(err, invoke.ErrStuck):
@@ -127,76 +129,4 @@ func (o *owner) markStopped(cause error) {
 		o.log.Error("partition stopped", "error", cause)
 	}
 	o.report(func(s *status) { s.stopped = cause })
-}
-
-// session restores, feeds and drains, and returns what ended it.
-func (o *owner) session() error {
-	ctx, interrupt := context.WithCancelCause(o.feeding)
-	defer interrupt(nil)
-	// The last session's checkpoint may be under way, with its offsets still to be sent.
-	o.writer.Quiesce()
-	start, topicID, err := o.restore(ctx)
-	if err != nil {
-		return err
-	}
-	session := o.pool.Open(o.owning, start, topicID, interrupt)
-	defer session.Drop()
-	o.report(func(s *status) { *s = status{session: session, interrupt: interrupt} })
-
-	// State must never exist without an offset.
-	if start.Uncommitted {
-		if err := o.writer.Flush(ctx); err != nil {
-			return err
-		}
-	}
-	cursor, err := o.fetcher.Open(o.partition, start.Position.Offset)
-	if err != nil {
-		return err
-	}
-	defer cursor.Close()
-	err = feed(ctx, cursor, session)
-	o.drain(session)
-	return err
-}
-
-func feed(ctx context.Context, cursor *kafka.Cursor, session *pool.Partition) error {
-	for {
-		records, bytes, err := session.Room(ctx)
-		if err != nil {
-			return err
-		}
-		batch, err := cursor.Read(ctx, records, bytes)
-		if err != nil {
-			return err
-		}
-		session.Admit(batch, cursor.Position())
-	}
-}
-
-// drainReserve is the end of a drain, which is kept for cancelled handlers to
-// return and for the last checkpoint.
-func (c *Consumer) drainReserve() time.Duration { return min(c.DrainTimeout/2, 5*time.Second) }
-
-func (o *owner) drain(session *pool.Partition) {
-	if o.owning.Err() != nil || session.Dropped() {
-		return
-	}
-	o.report(func(s *status) { s.uncommitted = errNotCommitted })
-	end, reserve := time.Now().Add(o.DrainTimeout), o.drainReserve()
-	until := func(left time.Duration, wait func(context.Context) error) error {
-		ctx, cancel := context.WithDeadline(o.owning, end.Add(-left))
-		defer cancel()
-		return wait(ctx)
-	}
-
-	session.Drain()
-	err := until(reserve, session.WaitIdle)
-	session.Halt()
-	if errors.Is(err, context.DeadlineExceeded) {
-		o.log.Warn("handlers were cancelled to end the drain in time; their records will come again")
-		_ = until(reserve*3/4, session.WaitIdle) // those that ignore it are left behind
-	}
-	if until(reserve/4, o.writer.Flush) == nil && !session.Dropped() {
-		o.report(func(s *status) { s.uncommitted = nil })
-	}
 }

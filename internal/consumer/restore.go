@@ -4,29 +4,66 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/kpipe-go/kpipe/internal/engine"
 	"github.com/kpipe-go/kpipe/internal/kafka"
-	"github.com/kpipe-go/kpipe/internal/record"
 	"github.com/kpipe-go/kpipe/internal/state"
 )
 
-const restoreReadBytes = 4 << 20
-
-var errNoStart = errors.New("the group has no offset here, and KPIPE_START is fail: set its offsets, or KPIPE_START to earliest or latest")
+// restored is what a session begins with.
+type restored struct {
+	view
+	start   *engine.Start
+	redrive state.RedrivePosition
+}
 
 // restore reads what the partition's last owner left.
 //
 // The order matters. The committed offset comes first, and waits for any
 // transaction that holds one. Whatever the last owner may yet commit is in the
 // helper topics by then, so their ends, open transactions included, bound it.
-func (o *owner) restore(ctx context.Context) (start *engine.Start, topicID [16]byte, err error) {
-	start = o.pool.NewStart(engine.Source(o.partition))
-	topic, err := o.source.refresh(ctx, o.Cluster)
-	if err != nil {
-		return start, topicID, err
+func (o *owner) restore(ctx context.Context) (r restored, err error) {
+	if r.view, err = o.source.refresh(ctx, o.Cluster); err != nil {
+		return r, err
 	}
+	committed, commit, err := o.committed(ctx, r.topic.ID)
+	if err != nil {
+		return r, err
+	}
+
+	if err := o.takeTurn(ctx); err != nil {
+		return r, err
+	}
+	defer o.endTurn()
+	r.start = o.pool.NewStart(engine.Source(o.partition))
+	if err := o.readMarks(ctx, r.start, commit.OldestMark); err != nil {
+		return r, err
+	}
+	var parked []state.Parked
+	if parked, r.redrive, err = o.readRetries(ctx); err != nil {
+		return r, err
+	}
+	if committed.Next < 0 && (r.start.HasMarks() || len(parked) > 0) {
+		return r, stop("the group has state here but no offset, which has expired or was deleted. %s", o.resetCommand("--to-earliest"))
+	}
+	if r.start.Position, err = o.position(ctx, committed); err != nil {
+		return r, err
+	}
+	r.start.Uncommitted = r.start.Position.Offset != committed.Next
+
+	router := o.service.Router(o.partition.Topic)
+	for _, entry := range parked {
+		if !entry.Redriven && entry.TopicID == r.topic.ID && entry.Record.Offset() >= r.start.Position.Offset {
+			r.start.Unpark(entry.Order) // the offset was moved back
+		} else {
+			r.start.Park(router.Task(entry.Record), entry)
+		}
+	}
+	return r, nil
+}
+
+// committed returns the group's stable offset, if it is one of this topic.
+func (o *owner) committed(ctx context.Context, topicID [16]byte) (kafka.Offset, state.Commit, error) {
 	committed, err := kafka.Retry(ctx, func() (kafka.Offset, error) {
 		if err := o.takeTurn(ctx); err != nil {
 			return kafka.Offset{}, err
@@ -35,31 +72,18 @@ func (o *owner) restore(ctx context.Context) (start *engine.Start, topicID [16]b
 		return o.fetcher.Committed(o.partition)
 	})
 	if err != nil {
-		return start, topicID, err
+		return committed, state.Commit{}, err
 	}
 	commit, ours, err := state.ParseCommit(committed.Metadata)
-	if err != nil {
-		return start, topicID, stop("%w. %s", err, o.resetCommand("--to-current"))
+	switch none := [16]byte{}; {
+	case errors.Is(err, state.ErrNewerFormat):
+		err = fmt.Errorf("%w: %w", errEndsService, err)
+	case err != nil:
+		err = stop("%w. %s", err, o.resetCommand("--to-current"))
+	case ours && commit.TopicID != topicID && commit.TopicID != none && topicID != none:
+		err = stop("the topic was deleted and created again after offset %d was committed. %s", committed.Next, o.resetCommand("--to-earliest"))
 	}
-	if none := [16]byte{}; ours && commit.TopicID != topic.ID && commit.TopicID != none && topic.ID != none {
-		return start, topicID, stop("the topic was deleted and created again after offset %d was committed. %s", committed.Next, o.resetCommand("--to-earliest"))
-	}
-
-	if err := o.takeTurn(ctx); err != nil {
-		return start, topicID, err
-	}
-	defer o.endTurn()
-	if err := o.readMarks(ctx, start, commit.OldestMark); err != nil {
-		return start, topicID, err
-	}
-	if committed.Next < 0 && start.HasState() {
-		return start, topicID, stop("the group has state here but no offset, which has expired or was deleted. %s", o.resetCommand("--to-earliest"))
-	}
-	if start.Position, err = o.position(ctx, committed); err != nil {
-		return start, topicID, err
-	}
-	start.Uncommitted = start.Position.Offset != committed.Next
-	return start, topic.ID, nil
+	return committed, commit, err
 }
 
 func (o *owner) takeTurn(ctx context.Context) error {
@@ -98,7 +122,7 @@ func (o *owner) position(ctx context.Context, committed kafka.Offset) (engine.Po
 	switch {
 	case committed.Next < 0 && o.source.isNew(o.partition.Number):
 	case committed.Next < 0 && o.Start == StartNowhere:
-		return engine.Position{}, errNoStart
+		return engine.Position{}, fmt.Errorf("%w: the group has no offset here, and KPIPE_START is fail; set its offsets, or KPIPE_START to earliest or latest", errEndsService)
 	case committed.Next < 0 && o.Start == StartLatest:
 		return engine.Position{Offset: end, LeaderEpoch: -1}, nil
 	case committed.Next > end:
@@ -110,52 +134,4 @@ func (o *owner) position(ctx context.Context, committed kafka.Offset) (engine.Po
 		o.log.Error("retention removed records before they were read", "from_offset", committed.Next, "to_offset", first, "records", first-committed.Next)
 	}
 	return engine.Position{Offset: first, LeaderEpoch: -1}, nil
-}
-
-// readMarks reads the dedup topic from its oldest record that is still needed.
-func (o *owner) readMarks(ctx context.Context, start *engine.Start, oldestMark int64) error {
-	if o.source.dedup.Name == "" {
-		return nil
-	}
-	router := o.service.Router(o.partition.Topic)
-	since := kafka.Since(max(oldestMark, time.Now().Add(-o.source.dedup.Keep).UnixMilli()))
-	return o.readHelper(ctx, o.source.dedup.Name, since, func(rec record.Record) error {
-		marks, err := state.ParseMarks(rec.Value())
-		if handler, ok := router.HandlerOf(marks.Event); ok && err == nil {
-			start.Mark(engine.Marks{Handler: handler, At: engine.FromMillis(marks.Millis), IDs: marks.IDs})
-		}
-		return err
-	})
-}
-
-// readHelper reads the committed records of this partition's twin in a helper
-// topic, up to its present end. An error from read stops the partition.
-func (o *owner) readHelper(ctx context.Context, topic string, from kafka.Place, read func(record.Record) error) error {
-	p := kafka.Partition{Topic: topic, Number: o.partition.Number}
-	end, err := o.offset(ctx, p, kafka.Latest)
-	if err != nil || end == 0 {
-		return err
-	}
-	first, err := o.offset(ctx, p, from)
-	if err != nil || first < 0 || first >= end {
-		return err
-	}
-
-	cursor, err := o.fetcher.Open(p, first)
-	if err != nil {
-		return err
-	}
-	defer cursor.Close()
-	for cursor.Position() < end {
-		batch, err := cursor.Read(ctx, restoreReadBytes, restoreReadBytes)
-		if err != nil {
-			return err
-		}
-		for rec := range batch.All() {
-			if err := read(rec); err != nil {
-				return stop("%s offset %d: %w", p, rec.Offset(), err)
-			}
-		}
-	}
-	return nil
 }

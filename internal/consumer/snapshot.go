@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/kpipe-go/kpipe/internal/checkpoint"
+	"github.com/kpipe-go/kpipe/internal/engine"
 	"github.com/kpipe-go/kpipe/internal/kafka"
 	"github.com/kpipe-go/kpipe/internal/pool"
 )
@@ -24,6 +25,7 @@ type PartitionStats struct {
 	// Lag is from the committed offset to the end, or -1 before the first restore.
 	Lag     int64
 	Stopped bool
+	Parked  engine.ParkedStats
 }
 
 // Snapshot may be called at any time.
@@ -37,6 +39,7 @@ func (c *Consumer) Snapshot() Snapshot {
 		stats := PartitionStats{Partition: o.partition, Lag: -1, Stopped: s.stopped != nil}
 		if s.session != nil {
 			stats.Lag = max(o.end.Load()-s.session.Committed.Load(), 0)
+			stats.Parked = s.session.Parked()
 		}
 		snapshot.Partitions = append(snapshot.Partitions, stats)
 	}

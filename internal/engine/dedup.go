@@ -53,13 +53,22 @@ func (e *Engine) claimID(p *Partition, t *Task) bool {
 	case !known:
 		return true
 	case number == 0:
-		t.state = blocked
+		e.move(t, blocked)
 		ids.twins[t.ID] = append(ids.twins[t.ID], t)
 	default:
 		e.handlers[t.Handler].counts[Duplicate]++
 		e.complete(t, nil)
 	}
 	return false
+}
+
+// knows reports whether t's id is finished or running.
+func (p *Partition) knows(t *Task) bool {
+	if !t.HasID || p.ids[t.Handler] == nil {
+		return false
+	}
+	_, known := p.ids[t.Handler].known[t.ID]
+	return known
 }
 
 // claim marks an unknown id as running.
@@ -71,10 +80,10 @@ func (s *idSet) claim(id ID) (number uint32, known bool) {
 }
 
 // releaseID ends t's claim in p, and lets other copies of its id go on.
-func (e *Engine) releaseID(p *Partition, t *Task, handled bool, now Time) {
+func (e *Engine) releaseID(p *Partition, t *Task, handled bool) {
 	ids := p.ids[t.Handler]
 	if handled {
-		ids.add(t.ID, now)
+		ids.add(t.ID, e.now)
 	} else if ids.known[t.ID] == 0 {
 		delete(ids.known, t.ID)
 	}

@@ -9,49 +9,13 @@ import (
 	"github.com/kpipe-go/kpipe/internal/record"
 )
 
-// Time is in nanoseconds since the Unix epoch.
-type Time int64
-
-// Add returns t+d, and stops at Never.
-func (t Time) Add(d time.Duration) Time { return t + min(Time(d), Never-t) }
-
-// Millis returns t in Unix milliseconds.
-func (t Time) Millis() int64 { return int64(t) / int64(time.Millisecond) }
-
-// FromMillis is the inverse of Millis.
-func FromMillis(millis int64) Time {
-	return Time(min(millis, Never.Millis()) * int64(time.Millisecond))
-}
-
-// Never is later than every other Time.
-const Never Time = 1<<63 - 1
-
-// Config is fixed for an engine's life.
-type Config struct {
-	Handlers []Policy
-	// HoldOutputs keeps a record's outputs back until it retires, for its
-	// checkpoint to write. Otherwise TakeOutputs has them when it finishes.
-	HoldOutputs bool
-	// WindowRecords bounds each partition's window.
-	WindowRecords int
-	// WindowBytes bounds all windows together; partitions get equal shares.
-	WindowBytes int
-	// OutputBytes is how much output may wait to be taken before nothing starts.
-	OutputBytes int
-}
-
-// Policy is what the engine needs to know of a handler.
-type Policy struct {
-	// ProbeAfter is the wait before the nth probe of a held handler, from 1.
-	ProbeAfter func(n int) time.Duration
-	// DedupWindow and MaxIDs bound how long a finished id is remembered.
-	DedupWindow time.Duration
-	MaxIDs      int
-}
+// SweepInterval is how often to call Sweep.
+const SweepInterval = 100 * time.Millisecond
 
 // Engine schedules the records of one service.
 type Engine struct {
 	config   Config
+	now      Time
 	handlers []handler
 	open     map[Source]*Partition
 	timers   heap[*Task] // by due time; an entry is stale unless its task sleeps until then
@@ -64,7 +28,8 @@ type Engine struct {
 	dirty       []*Partition // those with something to checkpoint
 	sending     []*Partition // those with outputs for TakeOutputs
 	outputBytes int          // waiting to be taken
-	changed     []*Partition // watched, and worth a look now
+	parkedBytes int
+	changed     []Change
 }
 
 // New returns an engine with no partitions.
@@ -74,6 +39,42 @@ func New(config Config) *Engine {
 		e.handlers[i].Policy = policy
 	}
 	return e
+}
+
+// Advance moves the engine's time forward, never back, and wakes the tasks that are due.
+func (e *Engine) Advance(now Time) {
+	e.now = max(e.now, now)
+	for e.timers.len() > 0 && Time(e.timers.minKey()) <= e.now {
+		due := Time(e.timers.minKey())
+		if t := e.timers.pop(); t.phase == sleeping && t.due() == due {
+			e.schedule(t)
+		}
+	}
+}
+
+// NextDue returns the first time to come at which a task may start without anything else happening.
+func (e *Engine) NextDue() Time {
+	due := Never
+	if e.timers.len() > 0 {
+		due = Time(e.timers.minKey())
+	}
+	for i := range e.handlers {
+		if h := &e.handlers[i]; h.notBefore() > e.now || h.BatchSize > 1 {
+			if t := h.oldest(); t != nil && h.startsAt(t) > e.now {
+				due = min(due, h.startsAt(t))
+			}
+		}
+	}
+	return due
+}
+
+// Sweep parks what has been in the way for long, and forgets old ids.
+func (e *Engine) Sweep() {
+	for _, p := range e.open {
+		p.expireIDs(e.now)
+		e.markStalls(p)
+		e.retire(p)
+	}
 }
 
 // Outcome is how an attempt ended.
@@ -104,66 +105,50 @@ type Result struct {
 	Outcome Outcome
 	// Outputs, of an outcome that finishes the record, are copied.
 	Outputs record.Batch
-	Wait    time.Duration
+	// Wait and Reason are of an outcome that waits.
+	Wait   time.Duration
+	Reason string
 }
 
-// Finish ends the attempt that Next started.
-func (e *Engine) Finish(t *Task, result Result, now Time) {
-	p, h := t.partition, &e.handlers[t.Handler]
-	p.running--
+// Finish ends the attempt that Next started. Finish a batch's tasks in their order.
+func (e *Engine) Finish(t *Task, result Result) {
+	p := t.partition
 	if p.dropped {
 		e.forgetOrphan(t)
 		return
 	}
-	h.note(result.Outcome, t, now)
+	if t.led {
+		result = Result{Outcome: Interrupted} // it must not overtake
+	}
+	e.handlers[t.Handler].note(result.Outcome, t, e.now)
 	if t.HasID {
-		e.releaseID(p, t, result.Outcome == Handled, now)
+		e.releaseID(p, t, result.Outcome == Handled)
 	}
 	switch result.Outcome {
 	case Handled, Duplicate, Skipped, DeadLettered:
 		t.marks = t.HasID && result.Outcome == Handled
 		e.complete(t, result.Outputs)
-	case Failed:
-		t.Attempts++
-		e.sleep(t, now.Add(result.Wait))
-	case Postponed, Unavailable:
-		t.Waits++
-		e.sleep(t, now.Add(result.Wait))
-	case Interrupted:
-		e.schedule(t)
+		return
+	case Failed, Postponed:
+		if result.Outcome == Failed {
+			t.Attempts++
+		}
+		p.lastEnded = max(p.lastEnded, t.arrival)
+		e.storeAgain(t)
+		e.backOff(t, result)
+	case Unavailable:
+		t.Outages++
+		e.backOff(t, result)
 	case Stuck:
-		t.state = stuck
+		e.move(t, stuck)
+	default:
+		e.schedule(t)
 	}
-	e.notify(p)
+	t.unpin()
+	e.retire(p)
 }
 
-// Tick wakes the records that are due.
-func (e *Engine) Tick(now Time) {
-	for e.timers.len() > 0 && Time(e.timers.minKey()) <= now {
-		due := Time(e.timers.minKey())
-		if t := e.timers.pop(); t.state == sleeping && t.due == due {
-			e.schedule(t)
-		}
-	}
-}
-
-// NextDue returns the first time after now at which something may become ready to start.
-func (e *Engine) NextDue(now Time) Time {
-	due := Never
-	if e.timers.len() > 0 {
-		due = Time(e.timers.minKey())
-	}
-	for i := range e.handlers {
-		if at := e.handlers[i].notBefore; at > now {
-			due = min(due, at)
-		}
-	}
-	return due
-}
-
-// Sweep does the work that only the passing of time calls for. Call it a few times a second.
-func (e *Engine) Sweep(now Time) {
-	for _, p := range e.open {
-		p.expireIDs(now)
-	}
+func (e *Engine) backOff(t *Task, result Result) {
+	t.past().due, t.history.reason = e.now.Add(result.Wait), result.Reason
+	e.schedule(t)
 }

@@ -9,21 +9,25 @@ type handler struct {
 	fresh    fifo[*Task] // ready since they were admitted, so in order of arrival
 	returned heap[*Task] // ready after some wait, by arrival
 
-	held      bool
-	probing   *Task // the running probe of a held handler
-	failures  int   // probes that failed in this hold
-	probes    int32 // ever
-	notBefore Time  // when the next task may start
+	held     bool
+	probing  *Task // the running probe of a held handler
+	failures int   // probes that failed in this hold
+	probes   int32 // ever
+	probeAt  Time
+
+	tokens bucket
+	keys   keyBuckets
+	queued int // tasks that are ready or blocked, and so could join a batch
 
 	counts [Outcomes]uint64
 }
 
 // oldest returns the ready task that arrived first, or nil.
 func (h *handler) oldest() *Task {
-	for h.fresh.len() > 0 && (*h.fresh.front()).state != ready {
+	for h.fresh.len() > 0 && (*h.fresh.front()).phase != ready {
 		h.fresh.pop()
 	}
-	for h.returned.len() > 0 && h.returned.min().state != ready {
+	for h.returned.len() > 0 && h.returned.min().phase != ready {
 		h.returned.pop()
 	}
 	switch {
@@ -35,10 +39,21 @@ func (h *handler) oldest() *Task {
 	return nil
 }
 
+// notBefore is when the hold and the rate limit let the next task start.
+func (h *handler) notBefore() Time { return max(h.probeAt, h.tokens.nextToken(h.Rate)) }
+
+// startsAt is when the oldest ready task may start.
+func (h *handler) startsAt(t *Task) Time {
+	if h.queued < h.BatchSize && !h.held && !t.partition.draining {
+		return max(h.notBefore(), t.admitted.Add(h.BatchWait))
+	}
+	return h.notBefore()
+}
+
 // candidate returns the task that this handler would start now, or nil.
 func (h *handler) candidate(now Time) *Task {
 	t := h.oldest()
-	if t == nil || h.probing != nil || now < h.notBefore {
+	if t == nil || h.probing != nil || now < h.startsAt(t) {
 		return nil
 	}
 	if !h.held {
@@ -49,7 +64,7 @@ func (h *handler) candidate(now Time) *Task {
 		return *h.fresh.front()
 	}
 	for _, e := range h.returned.entries {
-		if e.item.state == ready && e.item.probed < t.probed {
+		if e.item.phase == ready && e.item.past().probed < t.past().probed {
 			t = e.item
 		}
 	}
@@ -67,15 +82,24 @@ func (h *handler) note(outcome Outcome, t *Task, now Time) {
 	case Interrupted, Duplicate:
 	case Unavailable:
 		h.probes++
-		t.probed = h.probes
+		t.past().probed = h.probes
 		if wasProbe || !h.held {
 			h.held = true
 			h.failures++
-			h.notBefore = now.Add(h.ProbeAfter(h.failures))
+			h.probeAt = now.Add(h.ProbeAfter(h.failures))
 		}
 	default:
 		if h.held {
-			h.held, h.probing, h.failures, h.notBefore = false, nil, 0, 0
+			h.held, h.probing, h.failures, h.probeAt = false, nil, 0, 0
 		}
+	}
+}
+
+// enqueue takes a ready task. newest says that none has arrived after it.
+func (h *handler) enqueue(t *Task, newest bool) {
+	if newest && t.history == nil {
+		h.fresh.push(t)
+	} else {
+		h.returned.push(t.arrival, t)
 	}
 }

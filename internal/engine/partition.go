@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"slices"
+	"iter"
 
 	"github.com/kpipe-go/kpipe/internal/record"
 )
@@ -22,168 +22,149 @@ type Position struct {
 type Partition struct {
 	Source Source
 
-	// The window: tasks that are admitted and not retired, in order. Its head is never finished.
+	// The window: tasks that are admitted, and neither retired nor parked, in
+	// order of arrival. Its head is never finished.
 	head, tail *Task
-	records    int
-	bytes      int
-	heldBytes  int // outputs of finished tasks in the window
+	streams    [streams]stream
+	finished   size // of the window's finished tasks
+	heldBytes  int  // of their outputs
+	parking    parking
 
 	lanes map[uint64]*Task // the last unfinished task of each lane
 	ids   []*idSet         // by handler; made on first use
-	shelf []*Task          // an entry is stale unless its task is shelved
+	shelf []*Task          // waiting for heldBytes to fall; an entry is stale unless its task is shelved
 
 	ready, running int
-	lastToStart    uint64 // the latest arrival that may start
-	draining       bool
-	dropped        bool
-	watched        bool
+	// These are the arrivals of the latest task that may start, has started,
+	// has finished, and has finished or failed.
+	lastToStart, lastStarted, lastFinished, lastEnded uint64
+	draining, halted, dropped                         bool
 
-	fetched Position // everything below was admitted
-	retired Position // everything below has retired
-	dirty   bool
-	outputs record.Batch // waiting to be taken
+	dirty         bool
+	outputs       record.Batch // waiting to be taken
+	redriveStored int64
 }
 
-func (e *Engine) byteShare() int { return e.config.WindowBytes / max(len(e.open), 1) }
+type size struct{ records, bytes int }
 
-// heldShare bounds the outputs that wait behind a partition's head, and with them the checkpoint that they end in.
-func (e *Engine) heldShare() int { return e.config.OutputBytes / max(len(e.open), 1) }
+// stream is a window's share of one Stream.
+type stream struct {
+	size
+	fetched Position // everything below was admitted
+	retired Position // everything below has retired or is parked
+	watched bool
+}
 
-// Room returns how much more p can admit. It is nothing until a fair part of
-// the window is free, so that records come in batches.
-func (e *Engine) Room(p *Partition) (records, bytes int) {
-	records, bytes = e.config.WindowRecords-p.records, e.byteShare()-p.bytes
-	if records < e.config.WindowRecords/4 || bytes < e.byteShare()/4 {
+// tasks yields the parked tasks, and then the window's.
+func (p *Partition) tasks() iter.Seq[*Task] {
+	return func(yield func(*Task) bool) {
+		for _, t := range p.parking.tasks.all() {
+			if t.phase != gone && !yield(t) {
+				return
+			}
+		}
+		for t := p.head; t != nil && yield(t); t = t.behind {
+		}
+	}
+}
+
+// share is each open partition's part of a bound.
+func (e *Engine) share(bytes int) int { return bytes / max(len(e.open), 1) }
+
+// limit bounds a stream's part of a window. Redriven records come on top of
+// the source's, so that neither can starve the other.
+func (e *Engine) limit(from Stream) size {
+	limit := size{e.config.WindowRecords, e.share(e.config.WindowBytes)}
+	if from == FromRedrive {
+		limit = size{max(limit.records/4, 1), limit.bytes / 4}
+	}
+	return limit
+}
+
+// Room returns how much more p can admit from a stream. It is nothing until a
+// fair part of the window is free, so that records come in batches.
+func (e *Engine) Room(p *Partition, from Stream) (records, bytes int) {
+	limit, used := e.limit(from), p.streams[from].size
+	records, bytes = limit.records-used.records, limit.bytes-used.bytes
+	if records < limit.records/4 || bytes < limit.bytes/4 {
 		return 0, 0
 	}
 	return records, bytes
 }
 
-// Admit appends tasks to p's window. Every offset below next has now been
-// admitted or holds no record.
-func (e *Engine) Admit(p *Partition, tasks []*Task, next int64) {
-	if p.dropped {
+// Admit appends one stream's tasks to p's window. Every offset below next has
+// now been admitted or holds no record.
+func (e *Engine) Admit(p *Partition, from Stream, tasks []*Task, next int64) {
+	if p.dropped || p.draining {
 		return
 	}
+	s := &p.streams[from]
 	for _, t := range tasks {
-		e.arrivals++
-		t.arrival, t.partition = e.arrivals, p
+		t.Stream = from
+		e.enroll(p, t)
 		if p.head == nil {
 			p.head = t
 		} else {
 			p.tail.behind = t
 		}
 		p.tail = t
-		p.records++
-		p.bytes += len(t.Record)
-		if p.joinLane(t) {
-			t.state = ready
-			p.ready++
-			e.handlers[t.Handler].fresh.push(t)
+		s.records++
+		s.bytes += len(t.Record)
+		if delay := e.handlers[t.Handler].Delay; delay > 0 && from == FromSource {
+			t.past().due = t.stamp().Add(delay)
+			t.history.delayed = t.history.due
 		}
+		e.schedule(t)
 	}
 	if len(tasks) > 0 {
-		p.fetched.LeaderEpoch = p.tail.Record.LeaderEpoch()
+		s.fetched.LeaderEpoch = p.tail.Record.LeaderEpoch()
 	}
-	p.fetched.Offset = next
+	s.fetched.Offset = next
+	if e.config.CommitFirst {
+		e.touch(p)
+	}
 	e.retire(p)
 }
 
-// Drain ends admission. From here on only tasks that came before one that has
-// finished or is running may start, since work behind a gap would be repeated.
-func (e *Engine) Drain(p *Partition) {
-	var last uint64
-	for t := p.head; t != nil; t = t.behind {
-		if t.state == finished || t.state == running {
-			last = t.arrival
-		}
-	}
-	p.stopAfter(last)
+func (e *Engine) enroll(p *Partition, t *Task) {
+	e.arrivals++
+	t.arrival, t.admitted, t.partition = e.arrivals, e.now, p
+	p.joinLane(t)
 }
 
-// Halt is Drain that lets nothing start.
-func (e *Engine) Halt(p *Partition) { p.stopAfter(0) }
-
-func (p *Partition) stopAfter(arrival uint64) {
-	p.draining, p.lastToStart = true, min(p.lastToStart, arrival)
-	for t := p.head; t != nil; t = t.behind {
-		if t.state == ready && t.arrival > p.lastToStart {
-			t.state = shelved
-			p.ready--
-		}
+// stamp is the record's time, unless that is unknown or yet to come. A
+// timestamp is rounded down, so its millisecond is counted whole.
+func (t *Task) stamp() Time {
+	if millis := t.Record.Timestamp(); t.Record.TimeType() != record.NoTime && millis >= 0 && millis < t.admitted.Millis() {
+		return FromMillis(millis + 1)
 	}
+	return t.admitted
 }
 
-// Idle reports whether p has no task that runs or could start.
-func (p *Partition) Idle() bool { return p.dropped || p.running == 0 && p.ready == 0 }
+// Watch asks for p to be in Changed once the stream has room or, when draining, p is idle.
+func (e *Engine) Watch(p *Partition, from Stream) { p.streams[from].watched = true }
 
-// Dropped reports whether the ownership has ended.
-func (p *Partition) Dropped() bool { return p.dropped }
-
-// Drop ends an ownership, and forgets all that no checkpoint has taken.
-func (e *Engine) Drop(p *Partition) {
-	if p.dropped {
-		return
-	}
-	p.dropped = true
-	delete(e.open, p.Source)
-	for t := p.head; t != nil; {
-		if t.state == running {
-			e.orphans = append(e.orphans, t)
-		}
-		t.state = gone
-		t, t.behind = t.behind, nil
-	}
-	for _, t := range e.orphans {
-		if t.partition.Source == p.Source {
-			t.follower = nil
-		}
-	}
-	for i := range e.handlers {
-		if h := &e.handlers[i]; h.probing != nil && h.probing.state == gone {
-			h.probing = nil
-		}
-	}
-	e.timers.deleteFunc(func(t *Task) bool { return t.state == gone })
-	e.outputBytes -= len(p.outputs)
-	p.head, p.tail, p.lanes, p.ids, p.shelf, p.outputs = nil, nil, nil, nil, nil, nil
-	e.notifyAll()
+// Change names a Watch that is over.
+type Change struct {
+	Partition *Partition
+	Stream    Stream
 }
 
-func (e *Engine) forgetOrphan(t *Task) {
-	e.orphans = slices.DeleteFunc(e.orphans, func(other *Task) bool { return other == t })
-	if p := e.open[t.partition.Source]; p != nil {
-		if t.HasID {
-			e.releaseID(p, t, false, 0)
-		}
-		e.leaveLane(p, t)
-	}
-}
-
-// Watch asks for p to be in Changed once it has room or, when draining, is idle.
-func (e *Engine) Watch(p *Partition) { p.watched = true }
-
-// Changed returns the watched partitions whose wait is over, and unwatches
-// them. The slice is valid until the next call to the engine.
-func (e *Engine) Changed() []*Partition {
+// Changed returns the watches that are over. The slice is valid until the next call to the engine.
+func (e *Engine) Changed() []Change {
 	changed := e.changed
 	e.changed = e.changed[:0]
 	return changed
 }
 
 func (e *Engine) notify(p *Partition) {
-	if !p.watched {
-		return
-	}
-	if records, _ := e.Room(p); p.draining && p.Idle() || !p.draining && records > 0 {
-		p.watched = false
-		e.changed = append(e.changed, p)
-	}
-}
-
-// notifyAll follows a rise in every partition's share.
-func (e *Engine) notifyAll() {
-	for _, p := range e.open {
-		e.notify(p)
+	for from := range streams {
+		if !p.streams[from].watched {
+			continue
+		}
+		if records, _ := e.Room(p, from); p.draining && p.Idle() || !p.draining && records > 0 {
+			p.streams[from].watched = false
+			e.changed = append(e.changed, Change{p, from})
+		}
 	}
 }

@@ -1,106 +1,123 @@
 package engine
 
-// Next starts the oldest task that may run now, or returns nil. Duplicates that
-// it meets on the way finish without running.
-func (e *Engine) Next(now Time) *Task {
-	for {
-		t := e.candidate(now)
-		if t == nil {
-			return nil
+// Next starts the oldest task that may run now and, for a batch handler, more
+// with it. It appends them to job, which must be empty. Duplicates that it
+// meets on the way finish without running.
+func (e *Engine) Next(job []*Task) []*Task {
+	for t := e.candidate(); t != nil; t = e.candidate() {
+		if !e.start(t) {
+			continue
 		}
-		p, h := t.partition, &e.handlers[t.Handler]
-		p.ready--
-		switch {
-		case !e.mayStart(t):
-			t.state = shelved
-			p.shelf = append(p.shelf, t)
-		case t.HasID && !e.claimID(p, t):
-		default:
-			t.state = running
-			p.running++
-			if h.held {
-				h.probing = t
-			}
-			return t
+		job = append(job, t)
+		if h := &e.handlers[t.Handler]; h.held {
+			h.probing = t
+		} else if h.BatchSize > 1 {
+			job = e.fillBatch(h, job)
 		}
-		e.notify(p)
+		break
 	}
+	return job
 }
 
 // CanStart reports whether Next has anything to do.
-func (e *Engine) CanStart(now Time) bool { return e.candidate(now) != nil }
+func (e *Engine) CanStart() bool { return e.candidate() != nil }
 
-func (e *Engine) candidate(now Time) *Task {
+func (e *Engine) candidate() *Task {
 	if e.outputBytes >= e.config.OutputBytes {
 		return nil
 	}
 	var oldest *Task
 	for i := range e.handlers {
-		if t := e.handlers[i].candidate(now); t != nil && (oldest == nil || t.arrival < oldest.arrival) {
+		if t := e.handlers[i].candidate(e.now); t != nil && (oldest == nil || t.arrival < oldest.arrival) {
 			oldest = t
 		}
 	}
 	return oldest
 }
 
-// mayStart bounds the outputs that wait behind a window's head. The head
-// itself always may, since its end is what frees them.
-func (e *Engine) mayStart(t *Task) bool {
-	p := t.partition
-	return p.heldBytes < e.heldShare() || t == p.head
-}
-
-// schedule queues a task that nothing blocks any more.
-func (e *Engine) schedule(t *Task) {
-	if p := t.partition; t.arrival > p.lastToStart {
-		t.state = shelved
-	} else {
-		t.state = ready
-		p.ready++
-		e.handlers[t.Handler].returned.push(t.arrival, t)
+// start makes a ready task run, or reports false and leaves it in another phase.
+func (e *Engine) start(t *Task) bool {
+	p, h := t.partition, &e.handlers[t.Handler]
+	switch {
+	case !e.hasRoomForOutputs(t):
+		e.move(t, shelved)
+		p.shelf = append(p.shelf, t)
+	case h.Rate.PerKey && !p.knows(t) && e.mustWaitForKey(t):
+		e.retire(p)
+	case t.HasID && !e.claimID(p, t):
+	default:
+		e.move(t, running)
+		p.lastStarted = max(p.lastStarted, t.arrival)
+		if h.Rate.Interval > 0 && !h.Rate.PerKey {
+			h.tokens = h.tokens.take(h.Rate, e.now)
+		}
+		return true
 	}
+	e.notify(p)
+	return false
 }
 
-func (e *Engine) sleep(t *Task, until Time) {
-	t.state, t.due = sleeping, until
-	e.timers.push(uint64(until), t)
+// hasRoomForOutputs bounds the outputs that wait behind a window's head. The
+// head may always run, since its end frees them, and so may what it can wait for.
+func (e *Engine) hasRoomForOutputs(t *Task) bool {
+	p := t.partition
+	return p.heldBytes < e.share(e.config.OutputBytes) || t == p.head || t.parked
+}
+
+// schedule puts an unfinished task where it now belongs.
+func (e *Engine) schedule(t *Task) {
+	switch {
+	case t.led:
+		e.move(t, blocked)
+	case t.due() > e.now:
+		e.move(t, sleeping)
+		e.timers.push(uint64(t.due()), t)
+	case t.arrival > t.partition.lastToStart:
+		e.move(t, shelved)
+	default:
+		e.move(t, ready)
+		e.handlers[t.Handler].enqueue(t, t.arrival == e.arrivals)
+	}
 }
 
 // unshelve queues the tasks that a retirement has made room for.
 func (e *Engine) unshelve(p *Partition) {
 	switch {
 	case len(p.shelf) == 0:
-	case p.heldBytes <= e.heldShare()/2:
+	case p.heldBytes <= e.share(e.config.OutputBytes)/2:
 		for _, t := range p.shelf {
-			if t.state == shelved {
+			if t.phase == shelved {
 				e.schedule(t)
 			}
 		}
 		p.shelf = nil
-	case p.head != nil && p.head.state == shelved:
+	case p.head != nil && p.head.phase == shelved:
 		e.schedule(p.head)
 	}
 }
 
-// joinLane reports whether t is first in its lane.
-func (p *Partition) joinLane(t *Task) bool {
+// joinLane puts t last in its lane.
+func (p *Partition) joinLane(t *Task) {
 	if t.Lane == 0 {
-		return true
+		return
 	}
-	last := p.lanes[t.Lane]
+	if last := p.lanes[t.Lane]; last != nil {
+		last.follower, t.led = t, true
+	}
 	p.lanes[t.Lane] = t
-	if last != nil {
-		last.follower = t
-	}
-	return last == nil
 }
 
-// leaveLane lets the next task of t's lane in p run.
+// leaveLane lets the next task of t's lane in p go on.
 func (e *Engine) leaveLane(p *Partition, t *Task) {
-	if t.follower != nil {
-		e.schedule(t.follower)
-		t.follower = nil
-	} else if t.Lane != 0 {
-		delete(p.lanes, t.Lane)
+	next := t.follower
+	if next == nil {
+		if t.Lane != 0 {
+			delete(p.lanes, t.Lane)
+		}
+		return
+	}
+	t.follower, next.led = nil, false
+	if next.phase == blocked {
+		e.schedule(next)
 	}
 }

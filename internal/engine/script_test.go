@@ -2,8 +2,10 @@ package engine_test
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,11 +13,14 @@ import (
 
 	"github.com/kpipe-go/kpipe/internal/engine"
 	"github.com/kpipe-go/kpipe/internal/record"
+	"github.com/kpipe-go/kpipe/internal/state"
 )
 
 // TestScripts plays testdata/*.txt. Each line is a command, and after "=>"
 // what it must answer. Records are named by key and offset: a0, b1, a2; "-" is
-// no key, and a0#x has the id x. A record's one output is its name.
+// no key, and a0#x has the id x. A record's one output is its name. A batch
+// reads a0+b1, and a0(2) is a second attempt. A checkpoint lists outputs, #marks,
+// +parked records, -deleted entries, the redrive position and the @offset.
 func TestScripts(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.txt")
 	if len(files) == 0 {
@@ -47,6 +52,9 @@ type script struct {
 	partition *engine.Partition
 	now       engine.Time
 	running   map[string]*engine.Task
+	backoff   time.Duration
+	taken     []engine.Part
+	parked    map[uint64]state.Parked
 }
 
 var outcomes = map[string]engine.Outcome{
@@ -57,7 +65,7 @@ var outcomes = map[string]engine.Outcome{
 func (s *script) do(verb string, args []string) string {
 	if outcome, ok := outcomes[verb]; ok {
 		for _, name := range args {
-			s.engine.Finish(s.running[name], engine.Result{Outcome: outcome, Outputs: named(name), Wait: 250 * time.Millisecond}, s.now)
+			s.engine.Finish(s.running[name], engine.Result{Outcome: outcome, Outputs: named(name), Wait: s.backoff})
 			delete(s.running, name)
 		}
 		return ""
@@ -69,20 +77,27 @@ func (s *script) do(verb string, args []string) string {
 	case "open":
 		s.open(number(args[0]))
 	case "admit":
-		s.admit(args)
+		s.admit(engine.FromSource, args)
+	case "redrive":
+		s.admit(engine.FromRedrive, args)
 	case "end":
-		s.engine.Admit(s.partition, nil, int64(number(args[0])))
+		s.engine.Admit(s.partition, engine.FromSource, nil, int64(number(args[0])))
 	case "start":
 		return s.startAll()
 	case "wait":
-		s.wait(args[0])
+		s.wait(duration(args[0]))
 	case "room":
-		records, _ := s.engine.Room(s.partition)
+		records, _ := s.engine.Room(s.partition, engine.FromSource)
 		return strconv.Itoa(records)
 	case "send":
-		return describe(s.engine.TakeOutputs(), false)
+		return s.describe(s.engine.TakeOutputs(), false)
 	case "checkpoint":
-		return describe(s.engine.Checkpoint(s.now), true)
+		s.taken = s.engine.Checkpoint()
+		return s.describe(s.taken, true)
+	case "committed":
+		s.engine.Committed(s.taken[0])
+	case "halt":
+		s.engine.Halt(s.partition)
 	case "drain":
 		s.engine.Drain(s.partition)
 	case "idle":
@@ -103,9 +118,18 @@ func number(text string) int {
 	return n
 }
 
+func duration(text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		panic(err)
+	}
+	return d
+}
+
 func (s *script) start(options []string) {
 	policy := engine.Policy{ProbeAfter: func(n int) time.Duration { return time.Duration(n) * time.Second }, DedupWindow: time.Hour, MaxIDs: 100}
 	config := engine.Config{WindowRecords: 100, WindowBytes: 1 << 20, OutputBytes: 1 << 20}
+	backoff := 250 * time.Millisecond
 	for _, option := range options {
 		switch name, value, _ := strings.Cut(option, "="); name {
 		case "transactional":
@@ -114,6 +138,22 @@ func (s *script) start(options []string) {
 			config.WindowRecords = number(value)
 		case "outputs":
 			config.OutputBytes = number(value)
+		case "at_most_once":
+			config.CommitFirst = true
+		case "park":
+			policy.MaxParked, config.ParkedBytes = 1000, number(value)
+		case "backoff":
+			backoff = duration(value)
+		case "batch":
+			policy.BatchSize, policy.BatchWait = number(value), time.Second
+		case "every":
+			policy.Rate.Interval = duration(value)
+		case "burst":
+			policy.Rate.Slack = policy.Rate.Interval * time.Duration(number(value)-1)
+		case "per_key":
+			policy.Rate.PerKey = true
+		case "delay":
+			policy.Delay = duration(value)
 		case "max_ids":
 			policy.MaxIDs = number(value)
 		default:
@@ -121,52 +161,65 @@ func (s *script) start(options []string) {
 		}
 	}
 	config.Handlers = []engine.Policy{policy}
-	*s = script{engine: engine.New(config), running: map[string]*engine.Task{}, now: engine.FromMillis(1e12)}
+	*s = script{engine: engine.New(config), running: map[string]*engine.Task{}, now: engine.FromMillis(1e12), backoff: backoff, parked: map[uint64]state.Parked{}}
+	s.engine.Advance(s.now)
 }
 
 func (s *script) open(offset int) {
 	start := s.engine.NewStart(engine.Source{Topic: "t"})
 	start.Position.Offset = int64(offset)
-	s.partition = s.engine.Open(start, s.now)
+	for _, order := range slices.Sorted(maps.Keys(s.parked)) {
+		start.Park(taskOf(s.parked[order].Record), s.parked[order])
+	}
+	s.partition = s.engine.Open(start)
 }
 
-func (s *script) admit(specs []string) {
+func taskOf(rec record.Record) *engine.Task {
+	task := &engine.Task{Record: rec, ReadAt: rec.Offset(), TopicID: new([16]byte)}
+	if key := rec.Key()[0]; key != '-' {
+		task.Lane = uint64(key)
+	}
+	return task
+}
+
+func (s *script) admit(from engine.Stream, specs []string) {
 	for _, spec := range specs {
 		name, id, _ := strings.Cut(spec, "#")
-		b := record.Begin(nil, nil, []byte(name))
+		b := record.Begin(nil, []byte(name[:1]), []byte(name))
 		b.At(0, int64(number(name[1:])))
-		task := &engine.Task{HasID: id != ""}
-		_, task.Record = b.End("")
-		if copy(task.ID[:], id); name[0] != '-' {
-			task.Lane = uint64(name[0])
-		}
-		s.engine.Admit(s.partition, []*engine.Task{task}, task.Record.Offset()+1)
+		_, rec := b.End("")
+		task := taskOf(rec)
+		task.HasID = copy(task.ID[:], id) > 0
+		s.engine.Admit(s.partition, from, []*engine.Task{task}, task.ReadAt+1)
 	}
 }
 
 func (s *script) startAll() string {
-	var names []string
-	for task := s.engine.Next(s.now); task != nil; task = s.engine.Next(s.now) {
-		name := string(task.Record.Value())
-		s.running[name] = task
-		if task.Attempts > 0 {
-			name += fmt.Sprintf("(%d)", task.Attempts+1)
+	var jobs []string
+	for job := s.engine.Next(nil); len(job) > 0; job = s.engine.Next(nil) {
+		var names []string
+		for _, task := range job {
+			s.running[string(task.Record.Value())] = task
+			names = append(names, nameOf(task.Record, task.Attempts))
 		}
-		names = append(names, name)
+		jobs = append(jobs, strings.Join(names, "+"))
 	}
-	return strings.Join(names, " ")
+	return strings.Join(jobs, " ")
+}
+
+func nameOf(rec record.Record, failures int32) string {
+	if failures == 0 {
+		return string(rec.Value())
+	}
+	return fmt.Sprintf("%s(%d)", rec.Value(), failures+1)
 }
 
 // wait lets time pass in the steps that the pool's clock takes.
-func (s *script) wait(text string) {
-	left, err := time.ParseDuration(text)
-	if err != nil {
-		panic(err)
-	}
-	for step := max(100*time.Millisecond, left/1000); left > 0; left -= step {
+func (s *script) wait(left time.Duration) {
+	for step := max(engine.SweepInterval, left/1000); left > 0; left -= step {
 		s.now = s.now.Add(min(step, left))
-		s.engine.Tick(s.now)
-		s.engine.Sweep(s.now)
+		s.engine.Advance(s.now)
+		s.engine.Sweep()
 	}
 }
 
@@ -176,7 +229,8 @@ func named(name string) record.Batch {
 	return batch
 }
 
-func describe(parts []engine.Part, withState bool) string {
+// describe also keeps the retry entries, for open to restore.
+func (s *script) describe(parts []engine.Part, withState bool) string {
 	var words []string
 	for _, part := range parts {
 		for output := range part.Outputs.All() {
@@ -189,6 +243,17 @@ func describe(parts []engine.Part, withState bool) string {
 			for _, id := range marks.IDs {
 				words = append(words, "#"+strings.TrimRight(string(id[:]), "\x00"))
 			}
+		}
+		for _, entry := range part.Parked {
+			s.parked[entry.Order] = entry
+			words = append(words, "+"+nameOf(entry.Record, entry.Attempts))
+		}
+		for _, order := range part.Unparked {
+			words = append(words, "-"+string(s.parked[order].Record.Value()))
+			delete(s.parked, order)
+		}
+		if part.Redrive != nil {
+			words = append(words, fmt.Sprintf("redrive@%d", *part.Redrive))
 		}
 		words = append(words, fmt.Sprintf("@%d", part.Position.Offset))
 	}

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"encoding/binary"
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/kpipe-go/kpipe/internal/engine"
 	"github.com/kpipe-go/kpipe/internal/record"
+	"github.com/kpipe-go/kpipe/internal/state"
 )
 
 // input is a record of the simulated log, with what its handler will do.
@@ -25,11 +27,15 @@ type stored struct {
 	committed int64
 	marks     []engine.Marks
 	outputs   []output
+	parked    map[uint64]state.Parked
+	// redrives are offsets of the log, and redriven is how many are committed.
+	redrives []int64
+	redriven int64
 }
 
 type output struct {
-	offset int64
-	dead   bool
+	offset         int64
+	dead, redriven bool
 }
 
 // world is one process at a time, and Kafka.
@@ -43,28 +49,38 @@ type world struct {
 
 	engine   *engine.Engine
 	sessions []*session
-	running  []*engine.Task
+	running  [][]*engine.Task
 	writing  []engine.Part // the checkpoint under way
 	stage    int           // how much of it is written, outside transactions
 }
 
 type session struct {
-	partition *engine.Partition
-	fetched   int64
-	draining  bool
+	partition        *engine.Partition
+	fetched          [2]int64 // by stream
+	draining, halted bool
 }
 
 func newWorld(t *rapid.T) *world {
 	w := &world{t: t, now: engine.FromMillis(1e12), config: engine.Config{
-		HoldOutputs:   rapid.Bool().Draw(t, "transactional"),
+		ParkedBytes:   rapid.SampledFrom([]int{1 << 20, 2000}).Draw(t, "parked bytes"),
 		WindowRecords: rapid.SampledFrom([]int{4, 16, 100}).Draw(t, "window"),
 		WindowBytes:   rapid.SampledFrom([]int{400, 1 << 20}).Draw(t, "window bytes"),
 		OutputBytes:   rapid.SampledFrom([]int{100, 1 << 20}).Draw(t, "output bytes"),
 		Handlers: []engine.Policy{{
 			ProbeAfter: func(int) time.Duration { return time.Second }, DedupWindow: 1000 * time.Hour, MaxIDs: 1000,
+			MaxParked: rapid.SampledFrom([]int{1000, 1000, 0}).Draw(t, "parks"),
+			BatchSize: rapid.SampledFrom([]int{0, 0, 4}).Draw(t, "batch"), BatchWait: time.Second / 2,
+			Rate: rapid.SampledFrom([]engine.Rate{{}, {}, {Interval: time.Second / 10}, {Interval: time.Second / 2, PerKey: true}}).Draw(t, "rate"),
 		}},
 	}}
 	ids := rapid.SampledFrom([]*rapid.Generator[int]{rapid.Just(0), rapid.IntRange(1, 40)}).Draw(t, "ids")
+	switch rapid.IntRange(0, 4).Draw(t, "mode") {
+	case 0, 1:
+		w.config.HoldOutputs = true
+	case 4:
+		w.config.CommitFirst, ids = true, rapid.Just(0)
+		w.config.Handlers[0].MaxParked, w.config.Handlers[0].BatchSize = 0, 0
+	}
 	inputs := rapid.Custom(func(t *rapid.T) input {
 		return input{
 			key: rapid.IntRange(0, 4).Draw(t, "key"), id: ids.Draw(t, "id"),
@@ -72,7 +88,7 @@ func newWorld(t *rapid.T) *world {
 		}
 	})
 	for range 2 {
-		w.kafka = append(w.kafka, &stored{log: rapid.SliceOfN(inputs, 10, 40).Draw(t, "log")})
+		w.kafka = append(w.kafka, &stored{log: rapid.SliceOfN(inputs, 10, 40).Draw(t, "log"), parked: map[uint64]state.Parked{}})
 	}
 	w.restart()
 	return w
@@ -80,6 +96,7 @@ func newWorld(t *rapid.T) *world {
 
 func (w *world) restart() {
 	w.engine, w.running, w.writing = engine.New(w.config), nil, nil
+	w.engine.Advance(w.now)
 	w.sessions = make([]*session, len(w.kafka))
 	for number := range w.kafka {
 		w.open(number)
@@ -93,73 +110,114 @@ func (w *world) open(number int) {
 	for _, marks := range kafka.marks {
 		start.Mark(marks)
 	}
-	w.sessions[number] = &session{partition: w.engine.Open(start, w.now), fetched: kafka.committed}
+	for _, order := range slices.Sorted(maps.Keys(kafka.parked)) {
+		start.Park(w.task(number, kafka.parked[order].Record.Offset()), kafka.parked[order])
+	}
+	w.sessions[number] = &session{partition: w.engine.Open(start), fetched: [2]int64{kafka.committed, kafka.redriven}}
 }
 
-func (w *world) fetch(number, most int) {
-	s, log := w.sessions[number], w.kafka[number].log
-	room, _ := w.engine.Room(s.partition)
+func (w *world) task(number int, offset int64) *engine.Task {
+	in := w.kafka[number].log[offset]
+	b := record.Begin(nil, []byte{byte(in.key)}, nil)
+	b.At(int32(number), offset)
+	task := &engine.Task{Lane: uint64(in.key), ID: engine.ID{byte(in.id)}, HasID: in.id != 0, TopicID: new([16]byte)}
+	_, task.Record = b.End("")
+	return task
+}
+
+func (w *world) fetch(number int, from engine.Stream, most int) {
+	s, kafka := w.sessions[number], w.kafka[number]
+	room, _ := w.engine.Room(s.partition, from)
+	end, next := [...]int{len(kafka.log), len(kafka.redrives)}[from], &s.fetched[from]
 	var tasks []*engine.Task
-	for ; !s.draining && len(tasks) < min(room, most) && int(s.fetched) < len(log); s.fetched++ {
-		in := log[s.fetched]
-		b := record.Begin(nil, nil, nil)
-		b.At(int32(number), s.fetched)
-		task := &engine.Task{Lane: uint64(in.key), ID: engine.ID{byte(in.id)}, HasID: in.id != 0}
-		_, task.Record = b.End("")
+	for ; !s.draining && len(tasks) < min(room, most) && int(*next) < end; *next++ {
+		offset := *next
+		if from == engine.FromRedrive {
+			offset = kafka.redrives[offset]
+		}
+		task := w.task(number, offset)
+		task.ReadAt = *next
 		tasks = append(tasks, task)
 	}
 	if len(tasks) > 0 {
-		w.engine.Admit(s.partition, tasks, s.fetched)
+		w.engine.Admit(s.partition, from, tasks, *next)
+	}
+}
+
+// redrive sends back each dead letter that has not been.
+func (w *world) redrive(kafka *stored) {
+	for _, out := range kafka.outputs {
+		if out.dead && !slices.Contains(kafka.redrives, out.offset) {
+			kafka.redrives = append(kafka.redrives, out.offset)
+		}
 	}
 }
 
 func (w *world) startOne() bool {
-	task := w.engine.Next(w.now)
-	if task == nil {
-		return false
-	}
-	for _, other := range w.running {
-		if other.Record.Partition() == task.Record.Partition() && (task.Lane != 0 && other.Lane == task.Lane || task.HasID && other.ID == task.ID) {
-			w.t.Fatalf("offsets %d and %d run at once, with one key or id", other.Record.Offset(), task.Record.Offset())
+	job := w.engine.Next(nil)
+	for i, task := range job {
+		for j, other := range slices.Concat(job[:i], slices.Concat(w.running...)) {
+			sameKey := task.Lane != 0 && other.Lane == task.Lane && j >= i
+			if other.Record.Partition() == task.Record.Partition() && (sameKey || task.HasID && other.ID == task.ID) {
+				w.t.Fatalf("offsets %d and %d run at once, with one key or id", other.Record.Offset(), task.Record.Offset())
+			}
+		}
+		if kafka := w.kafka[task.Record.Partition()]; w.config.CommitFirst && task.ReadAt >= [...]int64{kafka.committed, kafka.redriven}[task.Stream] {
+			w.t.Fatalf("offset %d runs before it is committed", task.ReadAt)
 		}
 	}
-	w.running = append(w.running, task)
-	return true
+	if len(job) > 0 {
+		w.running = append(w.running, job)
+	}
+	return len(job) > 0
 }
 
-// finish ends a running task as its input says, unless hiccup is an outcome that spends no attempt.
+// finish ends a job as its inputs say, unless hiccup is an outcome that spends no attempt.
 func (w *world) finish(index int, hiccup engine.Outcome) {
-	task := w.running[index]
+	job := w.running[index]
 	w.running = slices.Delete(w.running, index, index+1)
-	in := w.kafka[task.Record.Partition()].log[task.Record.Offset()]
-	result := engine.Result{Outcome: hiccup, Wait: 700 * time.Millisecond}
-	switch {
-	case hiccup != engine.Handled:
-	case int(task.Attempts) < in.failures:
-		result.Outcome = engine.Failed
-	default:
-		var key []byte
-		if in.poison {
-			result.Outcome, key = engine.DeadLettered, []byte("dead")
+	for _, task := range job {
+		in, redriven := w.kafka[task.Record.Partition()].log[task.Record.Offset()], task.Stream == engine.FromRedrive
+		result := engine.Result{Outcome: hiccup, Wait: 1500 * time.Millisecond}
+		if hiccup == engine.Handled && int(task.Attempts) < in.failures {
+			result.Outcome = engine.Failed
 		}
-		b := record.Begin(nil, key, binary.AppendVarint(nil, task.Record.Offset()))
-		result.Outputs, _ = b.End("")
+		if result.Outcome == engine.Handled || w.config.CommitFirst {
+			out := output{task.Record.Offset(), in.poison && !redriven, redriven}
+			if result.Outcome = engine.Handled; out.dead {
+				result.Outcome = engine.DeadLettered
+			}
+			result.Outputs = out.encode()
+		}
+		w.engine.Finish(task, result)
 	}
-	w.engine.Finish(task, result, w.now)
+}
+
+func (o output) encode() record.Batch {
+	value, _ := binary.Append(nil, binary.BigEndian, outputBytes{o.offset, o.dead, o.redriven})
+	b := record.Begin(nil, nil, value)
+	batch, _ := b.End("")
+	return batch
+}
+
+type outputBytes struct {
+	Offset         int64
+	Dead, Redriven bool
 }
 
 func (w *world) pass(d time.Duration) {
 	w.now = w.now.Add(d)
-	w.engine.Tick(w.now)
-	w.engine.Sweep(w.now)
+	w.engine.Advance(w.now)
+	w.engine.Sweep()
 }
 
 func (w *world) produce(parts []engine.Part) {
 	for _, part := range parts {
 		kafka := w.kafka[part.Partition.Source.Number]
-		for out := range part.Outputs.All() {
-			offset, _ := binary.Varint(out.Value())
-			kafka.outputs = append(kafka.outputs, output{offset, out.Key() != nil})
+		for rec := range part.Outputs.All() {
+			var out outputBytes
+			_, _ = binary.Decode(rec.Value(), binary.BigEndian, &out)
+			kafka.outputs = append(kafka.outputs, output{out.Offset, out.Dead, out.Redriven})
 		}
 	}
 }
@@ -167,7 +225,7 @@ func (w *world) produce(parts []engine.Part) {
 // write takes the next step of a checkpoint, so that a crash can fall between any two.
 func (w *world) write() {
 	if w.writing == nil {
-		w.writing, w.stage = w.engine.Checkpoint(w.now), 0
+		w.writing, w.stage = w.engine.Checkpoint(), 0
 		if !w.config.HoldOutputs {
 			w.produce(append(w.writing, w.engine.TakeOutputs()...))
 		}
@@ -193,32 +251,48 @@ func (w *world) write() {
 }
 
 func (w *world) commit(kafka *stored, part engine.Part) {
-	if part.Position.Offset < kafka.committed {
+	if part.Position.Offset < kafka.committed && !w.config.CommitFirst {
 		w.t.Fatalf("the commit goes back from %d to %d", kafka.committed, part.Position.Offset)
 	}
 	kafka.committed = part.Position.Offset
+	for _, order := range part.Unparked {
+		delete(kafka.parked, order)
+	}
+	for _, entry := range part.Parked {
+		kafka.parked[entry.Order] = entry
+	}
+	if part.Redrive != nil {
+		kafka.redriven = *part.Redrive
+	}
+	w.engine.Committed(part)
 }
 
 func (w *world) flush() {
 	for w.writing != nil || w.engine.HasCheckpoint() {
 		w.write()
 	}
+	w.produce(w.engine.TakeOutputs())
 }
 
-// handOver starts a drain, or ends one that is idle.
+// handOver takes a drain's next step. Where records can be parked or are
+// committed first, it is clean: nothing is repeated or lost.
 func (w *world) handOver(number int) {
-	s := w.sessions[number]
-	if !s.draining {
+	switch s := w.sessions[number]; {
+	case !s.draining:
 		s.draining = true
 		w.engine.Drain(s.partition)
-	} else if s.partition.Idle() {
+	case !s.partition.Idle():
+	case !s.halted:
+		s.halted = true
+		w.engine.Halt(s.partition)
+	default:
 		w.flush()
-		w.lose(number)
+		w.reopen(number, w.config.CommitFirst || w.config.Handlers[0].MaxParked > 0 && w.config.ParkedBytes >= 1<<20)
 	}
 }
 
-func (w *world) lose(number int) {
-	w.unclean = true
+func (w *world) reopen(number int, clean bool) {
+	w.unclean = w.unclean || !clean
 	w.engine.Drop(w.sessions[number].partition)
 	w.open(number)
 }
@@ -228,7 +302,8 @@ func (w *world) step() {
 	// Hashing spreads rapid's small numbers, while 0 still shrinks to the mildest step.
 	switch action := rapid.Uint32().Draw(w.t, "action") * 2654435761 >> 8 % 100; {
 	case action < 15:
-		w.fetch(number, rapid.IntRange(1, 10).Draw(w.t, "records"))
+		w.redrive(w.kafka[number])
+		w.fetch(number, engine.Stream(action%5/4), rapid.IntRange(1, 10).Draw(w.t, "records"))
 	case action < 42:
 		w.startOne()
 	case action < 67 && len(w.running) > 0:
@@ -238,26 +313,40 @@ func (w *world) step() {
 		w.pass(400 * time.Millisecond)
 	case action < 82:
 		w.produce(w.engine.TakeOutputs())
-	case action < 95:
+	case action < 91:
 		w.write()
 	case action < 98:
 		w.handOver(number)
 	case action < 99:
-		w.lose(number)
+		w.reopen(number, false)
 	default:
 		w.unclean = true
 		w.restart()
 	}
 }
 
+func (k *stored) hasWork() bool {
+	return int(k.committed) < len(k.log) || int(k.redriven) < len(k.redrives) || len(k.parked) > 0
+}
+
+// isIdle tells when at-most-once mode, whose commit runs ahead, is done: its windows are empty.
+func (w *world) isIdle() bool {
+	return !slices.ContainsFunc(w.sessions, func(s *session) bool {
+		source, _ := w.engine.Room(s.partition, engine.FromSource)
+		redrive, _ := w.engine.Room(s.partition, engine.FromRedrive)
+		return s.draining || source+redrive < w.config.WindowRecords+w.config.WindowRecords/4
+	})
+}
+
 // settle runs without faults until everything is committed.
 func (w *world) settle() {
-	for round := 0; slices.ContainsFunc(w.kafka, func(k *stored) bool { return int(k.committed) < len(k.log) }); round++ {
+	for round := 0; slices.ContainsFunc(w.kafka, (*stored).hasWork) || !w.isIdle(); round++ {
 		if round == 1000 {
 			w.t.Fatalf("no progress: committed %d and %d", w.kafka[0].committed, w.kafka[1].committed)
 		}
 		for number, s := range w.sessions {
-			if w.fetch(number, 100); s.draining {
+			w.fetch(number, engine.FromRedrive, 100)
+			if w.fetch(number, engine.FromSource, 100); s.draining {
 				w.handOver(number)
 			}
 		}
@@ -267,34 +356,38 @@ func (w *world) settle() {
 			w.finish(0, engine.Handled)
 		}
 		w.pass(400 * time.Millisecond)
-		w.produce(w.engine.TakeOutputs())
 		w.flush()
 	}
 }
 
 // check holds one partition's outputs to its mode's promise.
 func (w *world) check(kafka *stored) {
-	exact := w.config.HoldOutputs || !w.unclean
-	times, succeeded := map[int64]int{}, map[int]int{}
+	exact := w.config.HoldOutputs || w.config.CommitFirst || !w.unclean
+	times, succeeded := map[output]int{}, map[int]int{}
 	latest := map[int]int64{} // by key, of first outputs
 	for _, out := range kafka.outputs {
 		in := kafka.log[out.offset]
-		if times[out.offset]++; !out.dead && in.id != 0 {
+		if times[out]++; !out.dead && in.id != 0 {
 			succeeded[in.id]++
 		}
-		if exact && (times[out.offset] > 1 || succeeded[in.id] > 1) {
+		if exact && (times[out] > 1 || succeeded[in.id] > 1) {
 			w.t.Fatalf("offset %d took effect twice: %v", out.offset, kafka.outputs)
 		}
 		// A replay may run the copy of an id that was passed over before.
-		if times[out.offset] == 1 && in.key != 0 && (exact || in.id == 0) {
+		if times[out] == 1 && in.key != 0 && !out.redriven && (exact || in.id == 0) {
 			if latest[in.key] > out.offset {
 				w.t.Fatalf("offset %d overtook %d: %v", latest[in.key], out.offset, kafka.outputs)
 			}
 			latest[in.key] = out.offset
 		}
 	}
-	for offset, in := range kafka.log {
-		if times[int64(offset)] == 0 && succeeded[in.id] == 0 {
+	if w.config.CommitFirst && w.unclean {
+		return
+	}
+	for i, in := range kafka.log {
+		offset := int64(i)
+		lost := times[output{offset, in.poison, false}] == 0 || slices.Contains(kafka.redrives, offset) && times[output{offset, false, true}] == 0
+		if lost && succeeded[in.id] == 0 {
 			w.t.Fatalf("offset %d was lost: %v", offset, kafka.outputs)
 		}
 	}

@@ -14,13 +14,24 @@ import (
 // call is a handler's context. Most handlers never look at the deadline, so
 // its timer is made only when one does.
 type call struct {
-	source   *Source
-	record   record.Record
-	attempt  int32
+	parent   context.Context
+	one      origin
+	many     *[]origin // of a batch
 	ended    atomic.Bool
 	deadline time.Time
 	timed    atomic.Pointer[timedContext]
 	headers  atomic.Pointer[[]binding.Header]
+}
+
+// origin is what a context, which can outlive the task, keeps of it.
+type origin struct {
+	source  *Source
+	record  record.Record
+	attempt int32
+}
+
+func (item *Item) origin() origin {
+	return origin{item.Source, item.Task.Record, item.Task.Attempts + 1}
 }
 
 type timedContext struct {
@@ -30,7 +41,7 @@ type timedContext struct {
 
 func (c *call) timedContext() context.Context {
 	if c.timed.Load() == nil {
-		ctx, cancel := context.WithDeadline(c.source.Context, c.deadline)
+		ctx, cancel := context.WithDeadline(c.parent, c.deadline)
 		if !c.timed.CompareAndSwap(nil, &timedContext{ctx, cancel}) {
 			cancel()
 		}
@@ -54,7 +65,7 @@ func (c *call) Deadline() (time.Time, bool) { return c.deadline, true }
 func (c *call) Done() <-chan struct{}       { return c.timedContext().Done() }
 
 func (c *call) Err() error {
-	if c.timed.Load() == nil && !c.ended.Load() && c.source.Context.Err() == nil && time.Until(c.deadline) > 0 {
+	if c.timed.Load() == nil && !c.ended.Load() && c.parent.Err() == nil && time.Until(c.deadline) > 0 {
 		return nil
 	}
 	return c.timedContext().Err()
@@ -67,22 +78,35 @@ func (c *call) Value(key any) any {
 	if timed := c.timed.Load(); timed != nil {
 		return timed.Value(key)
 	}
-	return c.source.Context.Value(key)
+	return c.parent.Value(key)
 }
 
-// Records serves kpipe.RecordFromContext.
+// IsBatch and Records serve kpipe.RecordFromContext and kpipe.RecordsFromContext.
+func (c *call) IsBatch() bool { return c.many != nil }
+
 func (c *call) Records() []*kpipe.Record {
+	if c.many == nil {
+		return []*kpipe.Record{c.one.describe()}
+	}
+	records := make([]*kpipe.Record, len(*c.many))
+	for i, o := range *c.many {
+		records[i] = o.describe()
+	}
+	return records
+}
+
+func (o origin) describe() *kpipe.Record {
 	r := &kpipe.Record{
-		Topic: c.source.Topic, Partition: c.record.Partition(), Offset: c.record.Offset(),
-		Key: bytes.Clone(c.record.Key()), Attempt: int(c.attempt),
+		Topic: o.source.Topic, Partition: o.record.Partition(), Offset: o.record.Offset(),
+		Key: bytes.Clone(o.record.Key()), Attempt: int(o.attempt),
 	}
-	if c.record.TimeType() != record.NoTime {
-		r.Timestamp = time.UnixMilli(c.record.Timestamp())
+	if o.record.TimeType() != record.NoTime {
+		r.Timestamp = time.UnixMilli(o.record.Timestamp())
 	}
-	for name, value := range c.record.Headers() {
+	for name, value := range o.record.Headers() {
 		r.Headers = append(r.Headers, kpipe.Header{Key: string(name), Value: bytes.Clone(value)})
 	}
-	return []*kpipe.Record{r}
+	return r
 }
 
 // SetOutputHeader serves kpipe.SetOutputHeader.

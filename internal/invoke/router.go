@@ -18,6 +18,7 @@ import (
 type Router struct {
 	byType    map[string]*Handler
 	untyped   *Handler
+	compacted []*Handler
 	unclaimed *Handler
 	ordering  schema.Ordering
 	skipAny   bool
@@ -43,6 +44,9 @@ func (r *Router) add(h *Handler) {
 	if h.model.Input.Untyped {
 		r.untyped = h
 	}
+	if h.isCompacted() {
+		r.compacted = append(r.compacted, h)
+	}
 }
 
 // HandlerOf returns the index of an event's handler on this topic.
@@ -61,7 +65,7 @@ func (r *Router) Task(rec record.Record) *engine.Task {
 	if h == nil || refusal != nil {
 		return t
 	}
-	t.Handler, t.ID, t.HasID = h.index, id, h.model.Dedup != nil
+	t.Handler, t.ID, t.HasID = h.index, id, h.Dedups() && rec.Value() != nil
 	switch key := rec.Key(); {
 	case r.ordering == schema.OrderByPartition:
 		t.Lane = 1
@@ -85,10 +89,8 @@ func (r *Router) route(rec record.Record) (h *Handler, id wire.ID, refusal *wire
 		return r.unclaimed, id, refuse("kpipe.UnknownType",
 			"the type %.200q is not from this service's proto packages; set skip_unknown_events to pass over such records", name)
 	case rec.Value() == nil:
-		if h == nil {
-			h = r.unclaimed
-		}
-		return h, id, refuse("kpipe.Tombstone", "the record is a tombstone: it has no value to decode")
+		h, refusal = r.routeTombstone(h, rec.Key())
+		return h, id, refusal
 	case h == nil:
 		return r.unclaimed, id, refuse("kpipe.MissingType",
 			"the record has no %s header; if one event owns such records, give it wire {untyped: true}", wire.TypeHeader)
@@ -103,6 +105,24 @@ func (r *Router) route(rec record.Record) (h *Handler, id wire.ID, refusal *wire
 		return h, id, refuse("kpipe.EmptyID", "%v", err)
 	}
 	return h, id, nil
+}
+
+// routeTombstone takes the handler that the type header names, if any. Tools
+// delete keys without one, and compaction does not look at it either.
+func (r *Router) routeTombstone(h *Handler, key []byte) (*Handler, *wire.Failure) {
+	switch {
+	case h == nil && len(r.compacted) == 1:
+		h = r.compacted[0]
+	case h == nil:
+		h = r.unclaimed
+	}
+	if !h.isCompacted() {
+		return h, refuse("kpipe.Tombstone", "the record is a tombstone, which only a compacted event can have")
+	}
+	if err := h.decoder.CheckKey(key); err != nil {
+		return h, refuse("kpipe.Tombstone", "%v", err)
+	}
+	return h, nil
 }
 
 // isNeighbour goes by the name alone, since a newer producer's event may be unknown here.

@@ -5,8 +5,6 @@ package invoke
 import (
 	"fmt"
 	"log/slog"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -18,9 +16,6 @@ import (
 	"github.com/kpipe-go/kpipe/internal/schema"
 	"github.com/kpipe-go/kpipe/internal/wire"
 )
-
-// maxProbeWait bounds how long a recovery goes unnoticed.
-const maxProbeWait = 10 * time.Second
 
 // Service is a schema's service bound to Go code and to a cluster's topics.
 type Service struct {
@@ -42,32 +37,38 @@ type Handler struct {
 	Event protoreflect.FullName
 	// Timeout is 0 where no user code runs.
 	Timeout time.Duration
+	Policy  engine.Policy
 
-	index       int32
-	model       *schema.Handler
-	method      binding.Method
-	decoder     *wire.Decoder
-	encoder     *wire.Encoder
-	deadLetters wire.Destination
-	logLimit    *rate.Limiter // an outage must not flood the log
+	index            int32
+	model            *schema.Handler
+	method, deletion binding.Method
+	decoder          *wire.Decoder
+	encoder          *wire.Encoder
+	deadLetters      wire.Destination
+	logLimit         *rate.Limiter // an outage must not flood the log
 }
 
-// CheckMethods reports whether the generated code covers the schema.
+// CheckMethods reports whether the generated code fits the schema.
 func CheckMethods(model *schema.Service, methods []binding.Method) error {
 	for _, h := range model.Handlers {
-		if method, ok := methodFor(h, methods); !ok || method.New().ProtoReflect().Descriptor().FullName() != h.Input.Message.FullName() {
-			return fmt.Errorf("%s has no Go method that takes %s: run buf generate again", h.Method.FullName(), h.Input.Message.FullName())
+		method, deletion := methodsOf(h, methods)
+		if method.New == nil || method.New().ProtoReflect().Descriptor().FullName() != h.Input.Message.FullName() ||
+			(method.CallBatch != nil) != (h.Batch != nil) || (deletion.Delete != nil) != h.Input.Compacted {
+			return fmt.Errorf("the Go methods of %s do not fit its schema: run buf generate again", h.Method.FullName())
 		}
 	}
 	return nil
 }
 
-func methodFor(h *schema.Handler, methods []binding.Method) (binding.Method, bool) {
-	i := slices.IndexFunc(methods, func(m binding.Method) bool { return m.Name == h.Method.Name() })
-	if i < 0 {
-		return binding.Method{}, false
+func methodsOf(h *schema.Handler, methods []binding.Method) (method, deletion binding.Method) {
+	for _, m := range methods {
+		if m.Name == h.Method.Name() && m.Delete != nil {
+			deletion = m
+		} else if m.Name == h.Method.Name() {
+			method = m
+		}
 	}
-	return methods[i], true
+	return method, deletion
 }
 
 // NewService takes methods that passed CheckMethods. maxBytes gives the
@@ -78,7 +79,8 @@ func NewService(model *schema.Service, methods []binding.Method, names schema.Na
 	for _, m := range model.Handlers {
 		h := s.add(names.Topic(m.Topic), destination(names.DeadLetterTopic(m)))
 		h.model, h.Event, h.Timeout, h.decoder = m, m.Input.Message.FullName(), m.Timeout, wire.NewDecoder(m.Input)
-		h.method, _ = methodFor(m, methods)
+		h.method, h.deletion = methodsOf(m, methods)
+		h.Policy = h.policy(model, maxBytes(names.Helper(model.Group, m.Topic, "retry")))
 		if m.Output != nil {
 			h.encoder = wire.NewEncoder(m.Output, func(topic string) wire.Destination { return destination(names.Topic(topic)) })
 		}
@@ -116,29 +118,7 @@ func (s *Service) add(topic string, deadLetters wire.Destination) *Handler {
 // Router returns the router of a topic, by the cluster's name.
 func (s *Service) Router(topic string) *Router { return s.routers[topic] }
 
-// Policies returns the engine's view of Handlers.
-func (s *Service) Policies() []engine.Policy {
-	policies := make([]engine.Policy, len(s.Handlers))
-	for i, h := range s.Handlers[:len(s.model.Handlers)] {
-		policies[i].ProbeAfter = h.probeAfter
-		if dedup := h.model.Dedup; dedup != nil {
-			policies[i].DedupWindow, policies[i].MaxIDs = dedup.Window, dedup.MaxIDs
-		}
-	}
-	return policies
-}
-
-// backoff is the wait after the nth failure: from 80% to 120% of the policy's,
-// so that records that failed together do not return together.
-func (h *Handler) backoff(n int) time.Duration {
-	policy := h.model.Retry
-	limit := float64(min(policy.MaxBackoff, math.MaxInt64/2))
-	wait := min(float64(policy.InitialBackoff)*math.Pow(policy.Multiplier, float64(n-1)), limit)
-	low, high := 0.8*wait, min(1.2*wait, limit)
-	return time.Duration(low + rand.Float64()*(high-low))
-}
-
-func (h *Handler) probeAfter(n int) time.Duration { return min(h.backoff(n), maxProbeWait) }
-
 // Dedups reports whether the handler's input has a dedup id.
 func (h *Handler) Dedups() bool { return h.model != nil && h.model.Dedup != nil }
+
+func (h *Handler) isCompacted() bool { return h.model != nil && h.model.Input.Compacted }

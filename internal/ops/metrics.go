@@ -22,6 +22,9 @@ var (
 	dedupIDs       = describe("dedup_ids", "Finished ids that are remembered.", "topic", "event")
 	dedupWindow    = describe("dedup_window_seconds", "The shortest dedup window in force on any partition.", "topic", "event")
 	lag            = describe("lag_records", "Offsets from the committed one to the end of an assigned partition.", "topic", "partition")
+	parkedRecords  = describe("parked_records", "Unfinished records behind the committed offset.", "topic", "partition")
+	parkedBytes    = describe("parked_bytes", "Size of the parked records.", "topic", "partition")
+	parkedAge      = describe("parked_oldest_age_seconds", "Time since the oldest parked record was parked.", "topic", "partition")
 	stopped        = describe("partition_stopped", "1 while an assigned partition waits for a person.", "topic", "partition")
 	expired        = describe("records_expired_total", "Offsets that retention removed before they were read.", "topic")
 	checkpoints    = describe("checkpoints_total", "Attempts to write a checkpoint, by result.", "result")
@@ -77,6 +80,9 @@ func (e emitter) service(s consumer.Snapshot) {
 		e.flag(stopped, p.Stopped, labels...)
 		if p.Lag >= 0 {
 			e.gauge(lag, float64(p.Lag), labels...)
+			e.gauge(parkedRecords, float64(p.Parked.Records), labels...)
+			e.gauge(parkedBytes, float64(p.Parked.Bytes), labels...)
+			e.gauge(parkedAge, p.Parked.Oldest.Seconds(), labels...)
 		}
 	}
 	for _, h := range s.Handlers {

@@ -10,8 +10,6 @@ import (
 	"github.com/kpipe-go/kpipe/internal/invoke"
 )
 
-const sweepInterval = 100 * time.Millisecond
-
 // Config is fixed for a pool's life.
 type Config struct {
 	Service     *invoke.Service
@@ -56,7 +54,9 @@ func (s signal) raise() {
 
 // New returns a pool that must be closed.
 func New(config Config) *Pool {
-	config.Engine.Handlers = config.Service.Policies()
+	for _, h := range config.Service.Handlers {
+		config.Engine.Handlers = append(config.Engine.Handlers, h.Policy)
+	}
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Pool{
 		service: config.Service, concurrency: config.Concurrency, started: time.Now(),
@@ -87,17 +87,23 @@ func (p *Pool) timeOf(t engine.Time) time.Time {
 	return p.started.Add(time.Duration(int64(t) - p.started.UnixNano()))
 }
 
+// lock brings the engine's time up to date.
+func (p *Pool) lock() engine.Time {
+	now := p.now()
+	p.mu.Lock()
+	p.engine.Advance(now)
+	return now
+}
+
 // update runs change under the lock.
 func (p *Pool) update(change func(now engine.Time)) {
-	p.mu.Lock()
-	now := p.now() // under the lock, so that a checkpoint is never stamped before what it holds
-	change(now)
-	p.unlock(now)
+	change(p.lock())
+	p.unlock()
 }
 
 // unlock first wakes whoever the engine now has something for.
-func (p *Pool) unlock(now engine.Time) {
-	if !p.waking && !p.closed && (len(p.idle) > 0 || len(p.workers) < p.concurrency) && p.engine.CanStart(now) {
+func (p *Pool) unlock() {
+	if !p.waking && !p.closed && (len(p.idle) > 0 || len(p.workers) < p.concurrency) && p.engine.CanStart() {
 		p.wakeWorker()
 	}
 	if p.engine.HasOutputs() {
@@ -107,11 +113,11 @@ func (p *Pool) unlock(now engine.Time) {
 		p.checkpointReady.raise()
 	}
 	for _, changed := range p.engine.Changed() {
-		if partition := p.partitions[changed]; partition != nil {
-			partition.changed.raise()
+		if partition := p.partitions[changed.Partition]; partition != nil {
+			partition.feeds[changed.Stream].changed.raise()
 		}
 	}
-	if due := p.engine.NextDue(now); due < p.alarm {
+	if due := p.engine.NextDue(); due < p.alarm {
 		p.alarm = due
 		p.dueSooner.raise()
 	}
@@ -130,12 +136,11 @@ func (p *Pool) runClock(ctx context.Context) {
 		case <-p.dueSooner:
 		}
 		p.update(func(now engine.Time) {
-			p.engine.Tick(now)
 			if now >= nextSweep {
-				p.engine.Sweep(now)
-				nextSweep = now.Add(sweepInterval)
+				p.engine.Sweep()
+				nextSweep = now.Add(engine.SweepInterval)
 			}
-			p.alarm = min(p.engine.NextDue(now), nextSweep)
+			p.alarm = min(p.engine.NextDue(), nextSweep)
 			timer.Reset(time.Duration(p.alarm - now))
 		})
 	}
@@ -161,8 +166,18 @@ func (p *Pool) TakeOutputs() (parts []Part) {
 
 // Checkpoint is engine.Checkpoint.
 func (p *Pool) Checkpoint() (parts []Part) {
-	p.update(func(now engine.Time) { parts = p.withOwners(p.engine.Checkpoint(now)) })
+	p.update(func(engine.Time) { parts = p.withOwners(p.engine.Checkpoint()) })
 	return parts
+}
+
+// Committed says that parts are written.
+func (p *Pool) Committed(parts []Part) {
+	p.update(func(engine.Time) {
+		for _, part := range parts {
+			part.Owner.Committed.Store(part.Position.Offset)
+			p.engine.Committed(part.Part)
+		}
+	})
 }
 
 func (p *Pool) withOwners(parts []engine.Part) []Part {

@@ -40,8 +40,8 @@ type HandlerStats struct {
 
 // Stats describes every handler.
 func (p *Pool) Stats() (stats []HandlerStats) {
-	p.update(func(now engine.Time) {
-		for i, s := range p.engine.Stats(now) {
+	p.update(func(engine.Time) {
+		for i, s := range p.engine.Stats() {
 			stats = append(stats, HandlerStats{s, p.service.Handlers[i], p.timings[i]})
 		}
 	})
@@ -53,13 +53,14 @@ func (p *Pool) Stats() (stats []HandlerStats) {
 func (p *Pool) Overdue() (problems []error) {
 	p.update(func(now engine.Time) {
 		for _, w := range p.workers {
-			if w.task == nil {
+			if len(w.tasks) == 0 {
 				continue
 			}
-			h, running := p.service.Handlers[w.task.Handler], time.Duration(now-w.started)
+			t := w.tasks[0]
+			h, running := p.service.Handlers[t.Handler], time.Duration(now-w.started)-w.invoker.Earlier()
 			if running-h.Timeout > min(max(h.Timeout, time.Second), 5*time.Second) {
 				problems = append(problems, fmt.Errorf("the handler of %s has run for %v on topic %s partition %d offset %d, and ignores its timeout of %v",
-					h.Event, running.Round(time.Second), h.Topic, w.task.Record.Partition(), w.task.Record.Offset(), h.Timeout))
+					h.Event, running.Round(time.Second), h.Topic, t.Record.Partition(), t.Record.Offset(), h.Timeout))
 			}
 		}
 	})

@@ -10,9 +10,10 @@ import (
 type worker struct {
 	invoker *invoke.Worker
 	wake    signal
-	// task runs since started. They change under the pool's lock.
-	task    *engine.Task
+	// tasks run since started. They change under the pool's lock.
+	tasks   []*engine.Task
 	started engine.Time
+	job     []invoke.Item
 }
 
 // wakeWorker wakes one, which wakes the next if it leaves work behind. So no
@@ -32,13 +33,13 @@ func (p *Pool) wakeWorker() {
 
 func (p *Pool) work(w *worker) {
 	defer func() {
-		if w.task == nil {
+		if len(w.job) == 0 {
 			return
 		}
 		// The handler called runtime.Goexit: carry on in another goroutine.
-		result := w.invoker.Exited()
+		w.invoker.Exited(w.job)
 		p.update(func(now engine.Time) {
-			p.finish(w, result, now)
+			p.finish(w, now)
 			w.wake.raise()
 			go p.work(w)
 		})
@@ -46,30 +47,34 @@ func (p *Pool) work(w *worker) {
 
 	for open := true; open; {
 		<-w.wake
-		now := p.now()
-		p.mu.Lock()
+		now := p.lock()
 		p.waking = false
-		for {
-			if w.task, w.started = p.engine.Next(now), now; w.task == nil {
-				break
-			}
-			source := &p.partitions[w.task.Partition()].source
-			p.unlock(now)
-			result := w.invoker.Attempt(source, w.task, p.timeOf(now))
-			now = p.now()
-			p.mu.Lock()
-			p.finish(w, result, now)
+		for p.take(w, now) {
+			p.unlock()
+			w.invoker.Attempt(w.job, p.timeOf(now))
+			now = p.lock()
+			p.finish(w, now)
 		}
-		w.invoker.Release()
 		if open = !p.closed; open {
 			p.idle = append(p.idle, w)
 		}
-		p.unlock(now)
+		p.unlock()
 	}
 }
 
-func (p *Pool) finish(w *worker, result engine.Result, now engine.Time) {
-	p.timings[w.task.Handler].add(time.Duration(now - w.started))
-	p.engine.Finish(w.task, result, now)
-	w.task = nil
+func (p *Pool) take(w *worker, now engine.Time) bool {
+	w.tasks, w.started = p.engine.Next(w.tasks), now
+	for _, t := range w.tasks {
+		w.job = append(w.job, invoke.Item{Task: t, Source: &p.partitions[t.Partition()].source})
+	}
+	return len(w.job) > 0
+}
+
+func (p *Pool) finish(w *worker, now engine.Time) {
+	p.timings[w.tasks[0].Handler].add(time.Duration(now - w.started))
+	for i := range w.job {
+		p.engine.Finish(w.job[i].Task, w.job[i].Result)
+		w.tasks[i], w.job[i] = nil, invoke.Item{}
+	}
+	w.tasks, w.job = w.tasks[:0], w.job[:0]
 }

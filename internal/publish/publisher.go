@@ -165,7 +165,9 @@ func (p *Publisher) outputFor(ctx context.Context, message proto.Message) (*outp
 	if err != nil {
 		return nil, err
 	}
-	topics, err := p.config.Cluster.EventTopics(ctx, p.config.Names.TopicsOf(model)...)
+	wanted := admin.EventTopics{}
+	wanted.AddOutput(p.config.Names, model)
+	topics, err := p.config.Cluster.EventTopics(ctx, wanted)
 	if err != nil {
 		return nil, err
 	}

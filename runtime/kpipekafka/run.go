@@ -21,6 +21,8 @@ import (
 const (
 	// windowBytes bounds the fetched records of all services of one Run.
 	windowBytes = 64 << 20
+	// parkedBytes does so for parked records, which may reach half as much again.
+	parkedBytes = 64 << 20
 	// leaveTimeout bounds the wait for a group's coordinator to hear of a leave.
 	leaveTimeout = 3 * time.Second
 )
@@ -128,7 +130,7 @@ func (c Config) plan(services []*kpipe.Service) ([]consumer.Config, error) {
 		groups[group] = model
 		plans = append(plans, consumer.Config{
 			Model: model, Methods: methods, Names: c.names(), InstanceID: c.InstanceID, Start: starts[c.Start],
-			DrainTimeout: c.DrainTimeout, WindowBytes: windowBytes / len(services), Log: c.Logger,
+			DrainTimeout: c.DrainTimeout, WindowBytes: windowBytes / len(services), ParkedBytes: parkedBytes / len(services), Log: c.Logger,
 		})
 	}
 	return plans, nil

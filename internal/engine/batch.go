@@ -1,0 +1,37 @@
+package engine
+
+// fillBatch adds ready tasks to a job that holds its first, oldest first. A
+// task's follower in its lane may come along, and is ready for just this long.
+func (e *Engine) fillBatch(h *handler, job []*Task) []*Task {
+	var offered []*Task
+	for last := job[0]; len(job) < h.BatchSize && h.notBefore() <= e.now; {
+		if last != nil && last.follower != nil && last.follower.Handler == last.Handler {
+			e.move(last.follower, ready)
+			h.enqueue(last.follower, false)
+			offered = append(offered, last.follower)
+		}
+		t := h.oldest()
+		switch last = nil; {
+		case t == nil:
+			return job
+		case t.led && !e.mayFollow(h, t):
+			e.move(t, blocked)
+		case e.start(t):
+			job, last = append(job, t), t
+		}
+	}
+	for _, t := range offered {
+		if t.phase == ready {
+			e.move(t, blocked)
+		}
+	}
+	return job
+}
+
+// mayFollow reports whether start would run t. It must do nothing else with a
+// task that is not first in its lane.
+func (e *Engine) mayFollow(h *handler, t *Task) bool {
+	p := t.partition
+	return t.due() <= e.now && t.arrival <= p.lastToStart && e.hasRoomForOutputs(t) && !p.knows(t) &&
+		(!h.Rate.PerKey || h.keys.nextToken(h.Rate, t.Record.Key()) <= e.now)
+}
