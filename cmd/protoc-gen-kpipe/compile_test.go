@@ -64,10 +64,42 @@ func TestGeneratedCodeCompiles(t *testing.T) {
 		t.Errorf("code was generated for what has no option:\n%s", text)
 	}
 
-	// Packages named like an import or a parameter.
-	for name := range strings.FieldsSeq("context kpipe h opts ctx publisher error") {
-		single("named/"+name, simple, "named/"+name+"/"+name+"kpipe/a.kpipe.go")
+	// Packages named like an import, a parameter or a key's type.
+	for name := range strings.FieldsSeq("context kpipe h opts ctx publisher keys key error string") {
+		single("named/"+name, compacted("E")+consumer("S", "rpc R(E) returns (E);"), "named/"+name+"/"+name+"kpipe/a.kpipe.go")
 	}
+
+	// Every type of key, with every shape of method. protoc-gen-go's getters say what the types must be.
+	var keyed, checks strings.Builder
+	for kind := range strings.FieldsSeq("string bytes int32 int64 uint32 uint64 sint32 sint64 fixed32 fixed64 sfixed32 sfixed64") {
+		keyed.WriteString(strings.ReplaceAll(`
+			message EKIND {
+				option (kpipe.v1.event) = {topics: "t" key: "ref.k" compacted: true};
+				message Ref { optional KIND k = 1; }
+				Ref ref = 1;
+			}`+consumer("OneKIND", "rpc R(EKIND) returns (B);")+
+			consumer("ManyKIND", "rpc R(EKIND) returns (B) { option (kpipe.v1.handler) = {batch: {}}; }")+
+			consumer("QuietKIND", "rpc R(EKIND) returns (google.protobuf.Empty);")+
+			consumer("ManyQuietKIND", "rpc R(EKIND) returns (google.protobuf.Empty) { option (kpipe.v1.handler) = {batch: {}}; }"), "KIND", kind))
+		checks.WriteString(strings.ReplaceAll(`
+			func _(ctx context.Context, e *keyed.EKIND, one OneKINDHandler, many ManyKINDHandler, quiet QuietKINDHandler, manyQuiet ManyQuietKINDHandler) {
+				key, events := e.GetRef().GetK(), []*keyed.EKIND{e}
+				result[*keyed.B](one.R(ctx, e))
+				result[*keyed.B](one.RDeleted(ctx, key))
+				result[[]*keyed.B](many.R(ctx, events))
+				result[*keyed.B](many.RDeleted(ctx, key))
+				_ = []error{quiet.RDeleted(ctx, key), manyQuiet.R(ctx, events), manyQuiet.RDeleted(ctx, key), DeleteEKIND(ctx, nil, key, key)}
+			}`, "KIND", kind))
+	}
+	text := single("keyed", keyed.String()+"message B { option (kpipe.v1.bundle) = {}; Estring e = 1; }", "keyed/keyedkpipe/a.kpipe.go")["keyed/keyedkpipe/a.kpipe.go"]
+	if strings.Contains(text, "DeleteB") {
+		t.Error("a bundle of one compacted event got a delete function")
+	}
+	all["keyed/keyedkpipe/checks.go"] = `package keyedkpipe; import ("context"; "` + module + `/keyed"); func result[T any](T, error) {}` + checks.String()
+
+	// Names that would clash only if the event were compacted.
+	single("undeleted", event("E")+event("DeleteE")+consumer("S", "rpc R(E) returns (E); rpc RDeleted(DeleteE) returns (E);"),
+		"undeleted/undeletedkpipe/a.kpipe.go")
 
 	// Events of one name from packages of one name.
 	add(request(t, "paths=source_relative", schematest.Sources{

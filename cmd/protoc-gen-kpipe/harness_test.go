@@ -33,6 +33,10 @@ func event(name string) string {
 	return `message ` + name + ` { option (kpipe.v1.event) = {topics: "t"}; }` + "\n"
 }
 
+func compacted(name string) string {
+	return `message ` + name + ` { option (kpipe.v1.event) = {topics: "t" key: "k" compacted: true}; string k = 1; }` + "\n"
+}
+
 func consumer(name, rpcs string) string {
 	return `service ` + name + ` { option (kpipe.v1.consumer) = {group: "` + name + `"};` + "\n" + rpcs + "\n}\n"
 }

@@ -107,6 +107,36 @@ func TestAllMistakesAtOnce(t *testing.T) {
 	}
 }
 
+func TestNamesThatClashWithDeletes(t *testing.T) {
+	for _, c := range []struct{ body, want string }{
+		{
+			compacted("A") + event("B") + consumer("S", "rpc sync(A) returns (B);\nrpc SyncDeleted(B) returns (B);"),
+			"a.proto:5:1: p.S.sync: the method for deletions of p.S.sync and p.S.SyncDeleted would both be SyncDeleted in Go; rename one",
+		},
+		{
+			compacted("User") + event("DeleteUser"),
+			"a.proto:3:1: p.DeleteUser: it and the delete function of p.User would both be DeleteUser in Go; rename one",
+		},
+		{
+			event("DeleteUser") + compacted("User"),
+			"a.proto:3:1: p.User: the delete function of p.User and p.DeleteUser would both be DeleteUser in Go; rename one",
+		},
+		{
+			compacted("UserHandler") + consumer("DeleteUser", "rpc R(UserHandler) returns (UserHandler);"),
+			"a.proto:3:1: p.DeleteUser: it and the delete function of p.UserHandler would both be DeleteUserHandler in Go; rename one",
+		},
+		{
+			`message A { option (kpipe.v1.event) = {topics: "t" compacted: true}; }` + consumer("S", "rpc R(A) returns (A);"),
+			`a.proto:2:52: p.A: event.compacted: Kafka keeps the latest record of each key, so the event must name its key; add key: "..."`,
+		},
+	} {
+		response := respond(t, request(t, "", schematest.Sources{"a.proto": file("p", module+"/p", c.body)}), generate)
+		if response.GetError() != c.want || len(response.GetFile()) > 0 {
+			t.Errorf("%d files, and\n got %s\nwant %s", len(response.GetFile()), response.GetError(), c.want)
+		}
+	}
+}
+
 func TestCommentsStayText(t *testing.T) {
 	req := request(t, "module="+module, schematest.Sources{"a.proto": file("p", module+"/p", "// comment\n"+event("E"))})
 	for _, location := range req.GetProtoFile()[len(req.GetProtoFile())-1].GetSourceCodeInfo().GetLocation() {

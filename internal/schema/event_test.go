@@ -25,6 +25,9 @@ func TestEventMistakes(t *testing.T) {
 			message Typed { EVENT {topics: "t"}; }
 			message B { EVENT {topics: "t" wire: {^untyped: true}}; }`,
 			`p.B: event.wire.untyped: p.A is also untyped on topic "t", …; remove untyped from one, or give it another topic`),
+		refused("compacted by its id alone", `message E { EVENT {topics: "t" dedup_id: "id" ^compacted: true}; string id = 1; }`,
+			`p.E: event.compacted: Kafka keeps the latest record of each key, so the event must name its key; add key: "..."`),
+		refused("compacted by a bad key", `message E { EVENT {topics: "t" ^key: "id" compacted: true}; }`, `p.E: event.key: p.E has no field "id"; …`),
 		refused("event and bundle", `message E { EVENT {topics: "t"}; ^BUNDLE {}; }`,
 			`p.E: bundle: a message cannot be both an event and a bundle; remove one of the two options`),
 		refused("nested message", `message Outer { message E { ^EVENT {}; } }`, `p.Outer.E: event.topics: an event needs a topic; …`),

@@ -108,9 +108,11 @@ func TestOptionsFromANewerVersion(t *testing.T) {
 		message B { BUNDLE {^novel: true}; E e = 1; }
 		service S {
 			CONSUMER {group: "g" ^novel: true ^ordering: ORDERING_NOVEL};
-			rpc R(E) returns (B) { HANDLER {^novel: true retry: {^novel: true} dedup: {^novel: true}}; }
+			rpc R(E) returns (B) { HANDLER {^novel: true retry: {^novel: true} dedup: {^novel: true}
+				batch: {^novel: true} rate_limit: {per_second: 1 ^novel: true}}; }
 		}`,
 		"p.E: event"+unknown, "p.E: event.wire"+unknown, "p.B: bundle"+unknown, "p.S: consumer"+unknown,
 		"p.S: consumer.ordering: value 99 is unknown to this version of kpipe; upgrade …",
-		"p.S.R: handler"+unknown, "p.S.R: handler.retry"+unknown, "p.S.R: handler.dedup"+unknown))
+		"p.S.R: handler"+unknown, "p.S.R: handler.retry"+unknown, "p.S.R: handler.dedup"+unknown,
+		"p.S.R: handler.batch"+unknown, "p.S.R: handler.rate_limit"+unknown))
 }

@@ -60,7 +60,7 @@ func TestDefaults(t *testing.T) {
 func TestEveryOptionIsRead(t *testing.T) {
 	s := readService(t, `
 		message E {
-			EVENT {topics: ["a", "b"] key: "next.next.number" dedup_id: "next.id" atomic: true wire: {untyped: true}};
+			EVENT {topics: ["a", "b"] key: "next.next.number" dedup_id: "next.id" atomic: true wire: {untyped: true} compacted: true};
 			E next = 1; optional bytes id = 2; oneof choice { sfixed32 number = 3; }
 		}
 		service S {
@@ -68,7 +68,8 @@ func TestEveryOptionIsRead(t *testing.T) {
 			rpc R(E) returns (EMPTY) {
 				HANDLER {
 					topic: "b" atomic: true timeout: "1h30m" dead_letter_topic: "dead" dedup: {window: "72h" max_ids: 5}
-					retry: {max_attempts: 1 initial_backoff: "1.5s" max_backoff: "1500ms" multiplier: 1}
+					retry: {max_attempts: 1 initial_backoff: "1.5s" max_backoff: "1500ms" multiplier: 1 in_place: true}
+					batch: {max_size: 100000 max_wait: "0s"} rate_limit: {per_second: 0.5 burst: 7 per_key: true} delay: "15m"
 				};
 			}
 			rpc OtherTopic(E) returns (EMPTY) { HANDLER {topic: "a" dead_letter_topic: "dead"}; }
@@ -77,11 +78,65 @@ func TestEveryOptionIsRead(t *testing.T) {
 	equal(t, service, schema.Service{Group: "g", Concurrency: 100_000, Ordering: schema.Unordered, SkipUnknownEvents: true})
 	equal(t, handler, schema.Handler{
 		Topic: "b", Atomic: true, Timeout: 90 * time.Minute, DeadLetterTopic: "dead",
-		Retry: schema.Retry{MaxAttempts: 1, InitialBackoff: 1500 * time.Millisecond, MaxBackoff: 1500 * time.Millisecond, Multiplier: 1},
+		Retry: schema.Retry{MaxAttempts: 1, InitialBackoff: 1500 * time.Millisecond, MaxBackoff: 1500 * time.Millisecond, Multiplier: 1, InPlace: true},
+		Batch: &schema.Batch{MaxSize: 100_000}, RateLimit: &schema.RateLimit{PerSecond: 0.5, Burst: 7, PerKey: true}, Delay: 15 * time.Minute,
 		Dedup: &schema.Dedup{Window: 72 * time.Hour, MaxIDs: 5},
 	})
 	e := s.Handlers[0].Input
-	equal(t, fmt.Sprintln(e.Topics, e.Key, e.DedupID, e.Atomic, e.Untyped), "[a b] next.next.number next.id true true\n")
+	equal(t, fmt.Sprintln(e.Topics, e.Key, e.DedupID, e.Atomic, e.Untyped, e.Compacted), "[a b] next.next.number next.id true true true\n")
+}
+
+func handlerOf(t *testing.T, input, option string) *schema.Handler {
+	t.Helper()
+	return readService(t, consumer(`rpc R(`+input+`) returns (EMPTY) { HANDLER {`+option+`}; }`)).Handlers[0]
+}
+
+func TestBatchDefaults(t *testing.T) {
+	equal(t, handlerOf(t, "E", "batch: {}").Batch, &schema.Batch{MaxSize: 100, MaxWait: 100 * time.Millisecond})
+}
+
+func TestDefaultBurst(t *testing.T) {
+	for rate, burst := range map[float64]int{0.000001: 1, 199: 1, 200: 2, 1e9: 10_000_000} {
+		for _, keyed := range []string{"E", "State"} {
+			got := handlerOf(t, keyed, fmt.Sprintf("rate_limit: {per_second: %f per_key: true}", rate)).RateLimit
+			equal(t, got, &schema.RateLimit{PerSecond: rate, Burst: burst, PerKey: true})
+		}
+	}
+}
+
+func TestWhoRetriesForever(t *testing.T) {
+	for _, c := range []struct {
+		input, option string
+		forever       bool
+	}{
+		{"E", "", false},
+		{"E", "retry: {forever: true}", true},
+		{"State", "", true},
+		{"State", `retry: {max_backoff: "5s"}`, true},
+		{"State", "retry: {forever: false}", false},
+		{"State", "retry: {max_attempts: 10}", false},
+		{"State", "retry: {max_attempts: 10 forever: false}", false},
+	} {
+		if got := handlerOf(t, c.input, c.option).Retry; got.Forever != c.forever || !got.Forever && got.MaxAttempts != 10 {
+			t.Errorf("%s with {%s}: %+v", c.input, c.option, got)
+		}
+	}
+}
+
+func TestAtMostOnce(t *testing.T) {
+	s := readService(t, events+`service S {
+		CONSUMER {group: "g" at_most_once: true};
+		rpc WithID(E) returns (B) { HANDLER {atomic: false rate_limit: {per_second: 1}}; }
+		rpc Compacted(State) returns (EMPTY);
+		rpc AtomicInput(Wide) returns (EMPTY) { HANDLER {topic: "a" delay: "1s"}; }
+	}`)
+	mode, why := s.Mode()
+	equal(t, fmt.Sprintln(s.AtMostOnce, len(s.Handlers), mode, why), "true 3 at-most-once it sets at_most_once\n")
+	for _, h := range s.Handlers {
+		if h.Dedup != nil || h.Retry.MaxAttempts != 1 || h.Retry.Forever {
+			t.Errorf("%s: %+v, %+v", h.Method.Name(), h.Dedup, h.Retry)
+		}
+	}
 }
 
 func TestOrderings(t *testing.T) {
@@ -167,6 +222,23 @@ func TestNames(t *testing.T) {
 	equal(t, n.DeadLetterTopic(&schema.Handler{Topic: "t"}), "stg.T.DLT")
 	equal(t, n.DeadLetterTopic(&schema.Handler{Topic: "t", DeadLetterTopic: "dead"}), "stg.D")
 	equal(t, schema.Names{}.Helper("g", "t", "retry"), "g.t.retry")
+}
+
+func TestRenamingOntoAHelperIsRefused(t *testing.T) {
+	s := readService(t, consumer(`rpc R(E) returns (NoID) { HANDLER {dead_letter_topic: "dead"}; } rpc Q(Wide) returns (EMPTY) { HANDLER {topic: "a"}; }`))
+	equal(t, schema.Names{Prefix: "stg."}.Check(s), nil)
+	for _, topic := range []string{"u", "dead", "a"} {
+		for _, name := range []string{"g.t.dedup", "g.t.retry", "g.t.redrive", "g_t.retry"} {
+			err := schema.Names{Prefix: "stg.", Topics: map[string]string{topic: name}}.Check(s)
+			if want := "topic stg." + name + " clashes with stg.g.t."; err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: got %v, want %q in it", topic, err, want)
+			}
+		}
+	}
+	// With this prefix, only the longest helper is too long.
+	if err := (schema.Names{Prefix: strings.Repeat("x", 239)}).Check(s); err == nil || !strings.Contains(err.Error(), "g.t.redrive") {
+		t.Errorf("a long prefix: %v", err)
+	}
 }
 
 func TestLongestNames(t *testing.T) {

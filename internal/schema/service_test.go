@@ -11,6 +11,7 @@ const events = `
 	message Wide { EVENT {topics: ["a", "b"] atomic: true}; }
 	message B { BUNDLE {}; E e = 1; NoID no_id = 2; }
 	message Plain {}
+	message State { EVENT {topics: "t" key: "k" compacted: true}; int64 k = 1; }
 `
 
 // consumer returns the events above and a service S of group g.
@@ -56,10 +57,37 @@ func TestServiceMistakes(t *testing.T) {
 			rpc R(E) returns (EMPTY) { HANDLER {^atomic: false}; }
 			rpc Q(NoID) returns (EMPTY) { HANDLER {atomic: true}; }`),
 			`p.S.R: handler.atomic: false cannot hold: the whole service is transactional, because rpc Q is atomic; …`),
+		refused("rate for each key, without keys", consumer(`rpc R(NoID) returns (EMPTY) { HANDLER {rate_limit: {per_second: 1 ^per_key: true}}; }`),
+			`p.S.R: handler.rate_limit.per_key: p.NoID has no valid key or dedup_id, …; give the event a key, or remove per_key`),
+		refused("rate for each key, without an event", consumer(`^rpc R(Plain) returns (EMPTY) { HANDLER {rate_limit: {per_second: 1 per_key: true}}; }`),
+			`p.S.R: its input p.Plain is not an event; …`),
+		refused("delays on a shared topic", consumer(`
+			rpc R(E) returns (EMPTY) { HANDLER {^delay: "1m"}; }
+			rpc Alone(NoID) returns (EMPTY) { HANDLER {delay: "1m"}; }
+			rpc Q(State) returns (EMPTY) { HANDLER {^delay: "1m"}; }`),
+			`p.S.R: handler.delay: a delayed record waits in its partition, and would hold up rpc Q, which also reads topic "t"; move one of the two to another service`,
+			`p.S.Q: handler.delay: …would hold up rpc R, …`),
 		refused("a bad event is reported once", `
 			message E { EVENT {^topics: "a b"}; }
 			service S { CONSUMER {group: "g"}; rpc R(E) returns (E); }
 			service T { CONSUMER {group: "h"}; rpc R(E) returns (E); }`, `p.E: event.topics: "a b" contains …`),
+	)
+}
+
+func TestAtMostOnceMistakes(t *testing.T) {
+	const fix = ", but the service is at_most_once; remove one of the two"
+	once := func(rpc, want string) mistakeCase {
+		return refused(rpc, events+`message Atomic { BUNDLE {atomic: true}; E e = 1; } message Holder { BUNDLE {}; Wide wide = 1; }
+			service S { CONSUMER {group: "g" at_most_once: true}; `+rpc+` }`, "p.S.R: "+want+fix)
+	}
+	checkMistakes(t, nil,
+		once(`rpc R(E) returns (B) { HANDLER {^atomic: true}; }`, `handler.atomic: an atomic rpc runs again until its transaction commits`),
+		once(`^rpc R(E) returns (Wide);`, `its result needs a transactional service, because event p.Wide is atomic`),
+		once(`^rpc R(E) returns (Holder);`, `its result needs a transactional service, because event p.Wide is atomic`),
+		once(`^rpc R(E) returns (Atomic);`, `its result needs a transactional service, because bundle p.Atomic is atomic`),
+		once(`rpc R(E) returns (B) { HANDLER {^retry: {}}; }`, `handler.retry: a retry runs a record again`),
+		once(`rpc R(E) returns (B) { HANDLER {^dedup: {}}; }`, `handler.dedup: dedup is for records that can run again`),
+		once(`rpc R(E) returns (B) { HANDLER {^batch: {}}; }`, `handler.batch: a batch that fails is split and run again`),
 	)
 }
 
@@ -83,6 +111,20 @@ func TestHandlerOptionMistakes(t *testing.T) {
 		option(`retry: {^multiplier: 0.99}`, `retry.multiplier: 0.99 is out of range; …`),
 		option(`retry: {^multiplier: nan}`, `retry.multiplier: NaN is out of range; …`),
 		option(`retry: {^multiplier: inf}`, `retry.multiplier: +Inf is out of range; …`),
+		option(`retry: {max_attempts: 3 ^forever: true}`, `retry.forever: true contradicts max_attempts; remove one of the two`),
+		option(`batch: {^max_size: 0}`, `batch.max_size: 0 is out of range; use 1 to 100000, or leave it out for 100`),
+		option(`batch: {^max_size: 100001}`, `batch.max_size: 100001 is out of range; …`),
+		option(`batch: {^max_wait: "-1ns"}`, `batch.max_wait: "-1ns" is out of range; use zero or more and at most ten years, or leave it out for 100ms`),
+		option(`batch: {^max_wait: "100"}`, `batch.max_wait: "100" is not a duration; …`),
+		option(`^rate_limit: {burst: 5}`, `rate_limit.per_second: a rate limit needs a rate; add per_second, with a number from 0.000001 to 1e9`),
+		option(`rate_limit: {^per_second: 0}`, `rate_limit.per_second: 0 is out of range; use a number from 0.000001 to 1e9, or remove rate_limit`),
+		option(`rate_limit: {^per_second: 0.0000009}`, `rate_limit.per_second: 9e-07 is out of range; …`),
+		option(`rate_limit: {^per_second: 1000000001}`, `rate_limit.per_second: 1.000000001e+09 is out of range; …`),
+		option(`rate_limit: {^per_second: nan}`, `rate_limit.per_second: NaN is out of range; …`),
+		option(`rate_limit: {^per_second: inf}`, `rate_limit.per_second: +Inf is out of range; …`),
+		option(`rate_limit: {per_second: 500 ^burst: 0}`, `rate_limit.burst: 0 is out of range; use 1 to …, or leave it out for 5`),
+		option(`^delay: "0s"`, `delay: "0s" is out of range; use more than zero and …`),
+		option(`^delay: "1d"`, `delay: "1d" is not a duration; …`),
 		option(`dedup: {^window: "7d"}`, `dedup.window: "7d" is not a duration; …(there is none for days)`),
 		option(`dedup: {^max_ids: -1}`, `dedup.max_ids: -1 is out of range; use 1 to 100000000, or leave it out for 1000000`),
 		option(`^dead_letter_topic: ""`, `dead_letter_topic: the name is empty; …`),
@@ -107,6 +149,10 @@ func TestDerivedTopicMistakes(t *testing.T) {
 			`p.S.R: handler.dead_letter_topic: "t.DLT" is a topic of p.Dead, …`),
 		refused("dead letters in a helper", consumer(`^rpc R(E) returns (EMPTY) { HANDLER {dead_letter_topic: "g.t.retry"}; }`),
 			`p.S.R: topic "g.t.retry" (the state of group "g" on "t") is also topic "g.t.retry" of p.S.R; rename a topic or a group`),
+		refused("an event in the dedup topic", `message A { EVENT {topics: "g.t.dedup"}; }`+consumer(`^rpc R(E) returns (EMPTY);`),
+			`p.S.R: topic "g.t.dedup" (the state of group "g" on "t") is also topic "g.t.dedup" of p.A; …`),
+		refused("an event beside the redrive topic", `message A { EVENT {topics: "g_t_redrive"}; }`+consumer(`^rpc R(E) returns (EMPTY);`),
+			`p.S.R: Kafka cannot hold both topic "g.t.redrive" (…) and topic "g_t_redrive" of p.A, …`),
 		refused("two groups, one helper", `
 			message A { EVENT {topics: "b.c"}; } service S { CONSUMER {group: "a"}; rpc R(A) returns (EMPTY); }
 			message B { EVENT {topics: "c"}; } service T { CONSUMER {group: "a.b"}; ^rpc R(B) returns (EMPTY); }`,
