@@ -2,7 +2,6 @@ package main
 
 import (
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/compiler/protogen"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -50,10 +49,6 @@ func checkGoNames(sources []source) schema.Mistakes {
 			declare(output.Desc, goName{pkg: pkg, name: output.publishName()})
 			if output.compacted() != nil {
 				declareAs("the delete function of ", output.Desc, goName{pkg: pkg, name: output.deleteName()})
-			}
-			// The type is in the package above, but a function of its name would seem to publish it.
-			if strings.HasPrefix(output.GoIdent.GoName, deletePrefix) {
-				declare(output.Desc, goName{pkg: pkg, name: output.GoIdent.GoName})
 			}
 		}
 		for _, service := range source.services {

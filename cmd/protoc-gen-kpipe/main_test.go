@@ -114,14 +114,6 @@ func TestNamesThatClashWithDeletes(t *testing.T) {
 			"a.proto:5:1: p.S.sync: the method for deletions of p.S.sync and p.S.SyncDeleted would both be SyncDeleted in Go; rename one",
 		},
 		{
-			compacted("User") + event("DeleteUser"),
-			"a.proto:3:1: p.DeleteUser: it and the delete function of p.User would both be DeleteUser in Go; rename one",
-		},
-		{
-			event("DeleteUser") + compacted("User"),
-			"a.proto:3:1: p.User: the delete function of p.User and p.DeleteUser would both be DeleteUser in Go; rename one",
-		},
-		{
 			compacted("UserHandler") + consumer("DeleteUser", "rpc R(UserHandler) returns (UserHandler);"),
 			"a.proto:3:1: p.DeleteUser: it and the delete function of p.UserHandler would both be DeleteUserHandler in Go; rename one",
 		},

@@ -25,7 +25,7 @@ func (h *Handler) policy(service *schema.Service, retryBytes int) engine.Policy 
 		policy.DedupWindow, policy.MaxIDs = m.Dedup.Window, m.Dedup.MaxIDs
 	}
 	if !m.Retry.InPlace && service.Ordering != schema.OrderByPartition && !service.AtMostOnce {
-		policy.MaxParked = retryBytes - state.EntryRoom
+		policy.MaxParked = state.MaxRecord(retryBytes)
 	}
 	if m.Batch != nil {
 		policy.BatchSize, policy.BatchWait = m.Batch.MaxSize, m.Batch.MaxWait

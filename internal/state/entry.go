@@ -11,8 +11,9 @@ import (
 
 const entryVersion = 1
 
-// EntryRoom is the most by which an entry's WireSize exceeds the length of the record in it.
-const EntryRoom = 2 << 10
+// MaxRecord is the length of the largest record whose entry surely fits a topic
+// with that max.message.bytes. An entry adds under 2 KiB, and a byte or so for each long header.
+func MaxRecord(topicBytes int) int { return topicBytes - topicBytes/256 - 2<<10 }
 
 func appendEntry(batch record.Batch, topic string, partition int32, key []byte, entry proto.Message) (record.Batch, record.Record) {
 	var value []byte

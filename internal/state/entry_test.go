@@ -179,7 +179,7 @@ func TestBadParkedKeysAreRefused(t *testing.T) {
 	}
 }
 
-func TestEntryRoomHoldsForTheseShapes(t *testing.T) {
+func TestMaxRecordLeavesRoomForTheEntry(t *testing.T) {
 	headers := func(count, nameSize, valueSize int) []binding.Header {
 		return slices.Repeat([]binding.Header{{Key: strings.Repeat("n", nameSize), Value: make([]byte, valueSize)}}, count)
 	}
@@ -188,7 +188,7 @@ func TestEntryRoomHoldsForTheseShapes(t *testing.T) {
 		"no headers":       nil,
 		"many tiny":        headers(50_000, 1, 0),
 		"many long values": headers(2000, 127, 16_000),
-		"long names":       headers(500, 128, 128),
+		"long names":       headers(30_000, 128, 128),
 		"huge values":      headers(100, 128, 17_000),
 	} {
 		// Negative numbers take the most room.
@@ -200,8 +200,8 @@ func TestEntryRoomHoldsForTheseShapes(t *testing.T) {
 			}),
 			redrivenEntry(state.Redriven{Record: r, Letter: state.Letter{Partition: math.MaxInt32, Offset: math.MaxInt64}}),
 		} {
-			if growth := entry.WireSize() - len(r); growth > state.EntryRoom {
-				t.Errorf("%s: the entry is %d bytes larger than its record", name, growth)
+			if state.MaxRecord(entry.WireSize()-1) >= len(r) {
+				t.Errorf("%s: the entry is %d bytes larger than its record", name, entry.WireSize()-len(r))
 			}
 		}
 	}
