@@ -23,6 +23,8 @@ type cluster struct {
 	client  *kgo.Client
 	admin   *kadm.Client
 	inputs  map[string]bool
+	// answers covers every order that was loaded.
+	answers answers
 }
 
 func connect(ctx context.Context, brokers []string) (*cluster, error) {
@@ -48,9 +50,9 @@ func (c *cluster) close(ctx context.Context) error {
 }
 
 // createTopic makes a topic whose records carry the broker's time.
-func (c *cluster) createTopic(ctx context.Context, topic string) error {
+func (c *cluster) createTopic(ctx context.Context, topic string, partitions int32) error {
 	configs := map[string]*string{"message.timestamp.type": new("LogAppendTime")}
-	if _, err := c.admin.CreateTopic(ctx, workload.Partitions, -1, configs, topic); err != nil {
+	if _, err := c.admin.CreateTopic(ctx, partitions, -1, configs, topic); err != nil {
 		return fmt.Errorf("create %s: %w", topic, err)
 	}
 	return nil
@@ -79,32 +81,43 @@ func (c *cluster) deleteTopics(ctx context.Context, prefix string) error {
 // input returns a topic that holds the row's orders. Rows that can share one do.
 func (c *cluster) input(ctx context.Context, r row) (string, error) {
 	topic := fmt.Sprintf("%sorders-%d", c.prefix, r.backlog)
-	headers := []kgo.RecordHeader{{Key: workload.TypeHeader, Value: []byte(workload.OrderType)}}
 	if r.Untyped {
-		topic, headers = topic+"-untyped", nil
+		topic += "-untyped"
 	}
 	if c.inputs[topic] {
 		return topic, nil
 	}
 	log.Printf("loading %d orders", r.backlog)
-	if err := c.createTopic(ctx, topic); err != nil {
+	if err := c.createTopic(ctx, topic, workload.Partitions); err != nil {
 		return "", err
 	}
+	c.inputs[topic] = true
+	return topic, c.load(ctx, topic, r.Variant, 0, r.backlog)
+}
+
+// load writes the orders from first up to end, and waits until Kafka has them.
+func (c *cluster) load(ctx context.Context, topic string, v workload.Variant, first, end int64) error {
+	headers := []kgo.RecordHeader{{Key: workload.TypeHeader, Value: []byte(workload.OrderType)}}
+	switch {
+	case v.Untyped:
+		headers = nil
+	case v.Unique:
+		headers[0].Value = []byte(workload.UniqueOrderType)
+	}
 	loaded := kgo.AbortingFirstErrPromise(c.client)
-	for sequence := range r.backlog {
+	for sequence := first; sequence < end; sequence++ {
 		order := workload.Order(sequence)
 		value, err := order.MarshalVT()
-		if err = errors.Join(err, ctx.Err()); err != nil {
-			return "", err
+		if err = errors.Join(err, c.answers.learn(order), ctx.Err()); err != nil {
+			return err
 		}
 		record := &kgo.Record{Topic: topic, Key: []byte(order.CustomerId), Value: value, Headers: headers}
 		c.client.Produce(ctx, record, loaded.Promise())
 	}
 	if err := errors.Join(c.client.Flush(ctx), loaded.Err()); err != nil {
-		return "", fmt.Errorf("load %s: %w", topic, err)
+		return fmt.Errorf("load %s: %w", topic, err)
 	}
-	c.inputs[topic] = true
-	return topic, nil
+	return nil
 }
 
 // committed returns how many records the group has committed past. Its input

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
 	"path/filepath"
 	"strings"
 	"time"
@@ -16,13 +14,6 @@ import (
 
 const runTimeout = 5 * time.Minute
 
-// sample is what one run measured.
-type sample struct {
-	perSecond float64
-	cpuMicros float64 // for each record
-	peakMB    float64
-}
-
 type harness struct {
 	cluster *cluster
 	// binaries holds the built programs.
@@ -31,79 +22,88 @@ type harness struct {
 	profiles string
 }
 
-// runRow returns each program's samples. The programs take turns, and another
-// goes first each time, so that a drift in the machine's speed favours none.
-func (h harness) runRow(ctx context.Context, r row, runs int) (map[string][]sample, error) {
-	input, err := h.cluster.input(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	samples := map[string][]sample{}
-	for run := range runs {
-		for turn := range r.programs {
-			program := r.programs[(run+turn)%len(r.programs)]
-			name := fmt.Sprintf("%s.%s.%d", strings.ReplaceAll(r.name, "/", "-"), program, run+1)
-			prefix := h.cluster.prefix + name + "."
-			job := workload.Job{
-				Variant: r.Variant, Brokers: h.cluster.brokers,
-				Group: prefix + "billing", Input: input, Output: prefix + "payments",
-			}
-			if h.profiles != "" {
-				job.CPUProfile = filepath.Join(h.profiles, name+".pprof")
-			}
-			s, err := h.measure(ctx, r, program, job)
-			if err = errors.Join(err, h.cluster.deleteTopics(ctx, prefix)); err != nil {
-				return nil, fmt.Errorf("%s: %w", name, err)
-			}
-			log.Printf("%-40s %8.0f records/s %7.2f µs %5.0f MB", name, s.perSecond, s.cpuMicros, s.peakMB)
-			samples[program] = append(samples[program], s)
+// run measures a row, and adds it to the report.
+func (h harness) run(ctx context.Context, r row, runs int, into *report) error {
+	var tell func(context.Context, workload.Job) (string, error)
+	switch r.name {
+	case restoreRow:
+		tell = func(ctx context.Context, job workload.Job) (string, error) {
+			return h.restore(ctx, job, r.backlog, runs)
 		}
+	case redriveRow:
+		tell = func(ctx context.Context, job workload.Job) (string, error) { return h.redrive(ctx, job, r.backlog) }
+	default:
+		samples, err := h.rates(ctx, r, runs)
+		if err == nil {
+			into.rates = append(into.rates, result{row: r, samples: samples})
+		}
+		return err
 	}
-	return samples, nil
+	return h.withJob(ctx, r.name, r.Variant, func(ctx context.Context, job workload.Job) error {
+		note, err := tell(ctx, job)
+		if err == nil {
+			into.notes = append(into.notes, note)
+		}
+		return err
+	})
 }
 
-func (h harness) measure(ctx context.Context, r row, program string, job workload.Job) (sample, error) {
+// withJob gives use a job with a fresh group and an empty output, and a name for
+// an input of its own. It bounds the time, and deletes the job's topics afterwards.
+func (h harness) withJob(ctx context.Context, name string, v workload.Variant, use func(context.Context, workload.Job) error) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, runTimeout, fmt.Errorf("it did not finish in %v", runTimeout))
 	defer cancel()
-	if err := h.cluster.createTopic(ctx, job.Output); err != nil {
-		return sample{}, err
+	name = strings.ReplaceAll(name, "/", "-")
+	prefix := h.cluster.prefix + name + "."
+	defer func() { err = errors.Join(err, h.cluster.deleteTopics(ctx, prefix)) }()
+
+	job := workload.Job{
+		Variant: v, Brokers: h.cluster.brokers,
+		Group: prefix + "billing", Input: prefix + "orders", Output: prefix + "payments",
 	}
+	if h.profiles != "" {
+		job.CPUProfile = filepath.Join(h.profiles, name+".pprof")
+	}
+	if err := h.cluster.createTopic(ctx, job.Output, workload.Partitions); err != nil {
+		return err
+	}
+	return use(ctx, job)
+}
+
+// serve runs a program for as long as watch does, and returns its CPU time.
+func (h harness) serve(ctx context.Context, program string, job workload.Job, watch func(*process) error) (time.Duration, error) {
 	argument, err := json.Marshal(job)
 	if err != nil {
-		return sample{}, err
+		return 0, err
 	}
 	child, err := start(filepath.Join(h.binaries, program), string(argument))
 	if err != nil {
-		return sample{}, err
+		return 0, err
 	}
 	defer child.kill()
+	if err := watch(child); err != nil {
+		return 0, err
+	}
+	return child.stop(ctx)
+}
 
-	var committed int64
+// awaitCommitted returns how many records the job's group has committed past, once that is enough.
+func (h harness) awaitCommitted(ctx context.Context, child *process, job workload.Job, enough int64) (committed int64, err error) {
 	var offsetsErr error // expected until the group exists
 	err = child.await(ctx, func() bool {
 		committed, offsetsErr = h.cluster.committed(ctx, job.Group)
-		return committed >= cmp.Or(r.stopAfter, r.backlog)
+		return committed >= enough
 	})
 	if err != nil {
-		return sample{}, errors.Join(err, offsetsErr)
+		return 0, errors.Join(fmt.Errorf("%d of %d records are committed: %w", committed, enough, err), offsetsErr)
 	}
-	peak, err := child.peakMemory()
-	if err != nil {
-		return sample{}, err
-	}
-	cpu, err := child.stop(ctx)
-	if err != nil {
-		return sample{}, err
-	}
+	return committed, nil
+}
 
-	a := newAudit(r)
+// check reads the job's output back into a, which must then have so many payments.
+func (h harness) check(ctx context.Context, job workload.Job, a *audit, payments int64) error {
 	if err := h.cluster.scan(ctx, job.Output, a.add); err != nil {
-		return sample{}, fmt.Errorf("check the output: %w", err)
+		return fmt.Errorf("check the output: %w", err)
 	}
-	perSecond, err := a.finish(committed)
-	return sample{
-		perSecond: perSecond,
-		cpuMicros: float64(cpu.Microseconds()) / float64(len(a.appended)),
-		peakMB:    float64(peak) / 1e6,
-	}, err
+	return a.complete(payments)
 }

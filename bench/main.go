@@ -5,6 +5,7 @@
 // only if its output is right. Its rate comes from the broker's append times,
 // from the first tenth of the output to the last record or commit. CPU time and
 // peak memory are the kernel's figures for the child, start-up included.
+// The rows restore and redrive time other things; see their files.
 package main
 
 import (
@@ -17,6 +18,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"strings"
 	"syscall"
 )
@@ -28,7 +30,8 @@ type options struct {
 }
 
 func main() {
-	log.SetFlags(0)
+	log.SetFlags(log.Ltime)
+	debug.SetGCPercent(400) // loading and reading back make little but garbage
 	opts, err := parseFlags()
 	if err == nil {
 		err = run(opts)
@@ -46,7 +49,7 @@ func parseFlags() (options, error) {
 	}
 	flag.StringVar(&opts.brokers, "brokers", "", "use this cluster's `servers` in place of one started with scripts/kafka")
 	flag.StringVar(&opts.profiles, "cpuprofile", "", "write a CPU profile of each run into this `directory`; it slows the runs")
-	flag.IntVar(&opts.runs, "runs", 3, "how often each program runs each row")
+	flag.IntVar(&opts.runs, "runs", 3, "how often to take each rate and restore time")
 	only := flag.String("only", "", "run the rows that match this `regexp`:\n"+strings.Join(names, "\n"))
 	quick := flag.Bool("quick", false, "use a tenth of the records, to see that it works")
 	flag.Parse()
@@ -87,7 +90,7 @@ func run(opts options) (err error) {
 			return err
 		}
 	}
-	if err := buildPrograms(ctx, dir); err != nil {
+	if err := build(ctx, ".", "./programs/...", dir); err != nil {
 		return err
 	}
 
@@ -105,16 +108,12 @@ func run(opts options) (err error) {
 	defer func() { err = errors.Join(err, c.close(ctx)) }()
 
 	h := harness{cluster: c, binaries: dir, profiles: opts.profiles}
-	var results []result
+	var results report
+	defer func() { fmt.Print(results.text()) }() // the rows before a failure are still worth printing
 	for _, r := range opts.rows {
-		var samples map[string][]sample
-		if samples, err = h.runRow(ctx, r, opts.runs); err != nil {
-			break // the rows before it are still worth printing
+		if err := h.run(ctx, r, opts.runs, &results); err != nil {
+			return fmt.Errorf("%s: %w", r.name, err)
 		}
-		results = append(results, result{row: r, samples: samples})
 	}
-	if len(results) > 0 {
-		fmt.Print(report(results, opts.runs))
-	}
-	return err
+	return nil
 }

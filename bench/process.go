@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,15 +16,16 @@ import (
 
 // process is a running child.
 type process struct {
-	cmd *exec.Cmd
-	// exited is closed once output and err may be read.
+	cmd     *exec.Cmd
+	started time.Time
+	output  transcript
+	// exited is closed once err may be read.
 	exited chan struct{}
-	output bytes.Buffer
 	err    error
 }
 
 func start(path string, args ...string) (*process, error) {
-	p := &process{cmd: exec.Command(path, args...), exited: make(chan struct{})}
+	p := &process{cmd: exec.Command(path, args...), started: time.Now(), exited: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
 	p.cmd.WaitDelay = time.Second
 	if err := p.cmd.Start(); err != nil {
@@ -76,7 +76,7 @@ func (p *process) kill() {
 // failure ends the process and adds its output to cause.
 func (p *process) failure(cause error) error {
 	p.kill()
-	return fmt.Errorf("%s: %w (%v)\n%s", p.cmd.Path, cause, p.cmd.ProcessState, p.output.Bytes())
+	return fmt.Errorf("%s: %w (%v)\n%s", p.cmd.Path, cause, p.cmd.ProcessState, p.output.tail())
 }
 
 var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
@@ -93,10 +93,11 @@ func (p *process) peakMemory() (int64, error) {
 	return kibibytes << 10, err
 }
 
-func buildPrograms(ctx context.Context, dir string) error {
-	log.Print("building the programs")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", dir, "./programs/...").CombinedOutput(); err != nil {
-		return fmt.Errorf("build ./programs from the bench directory: %w\n%s", err, out)
+// build compiles the packages that match pattern, in the module at root, to out.
+func build(ctx context.Context, root, pattern, out string) error {
+	log.Print("building ", pattern)
+	if text, err := exec.CommandContext(ctx, "go", "build", "-C", root, "-o", out, pattern).CombinedOutput(); err != nil {
+		return fmt.Errorf("build %s (run the benchmark from the bench directory): %w\n%s", pattern, err, text)
 	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/kpipe-go/kpipe/bench/workload"
 )
 
-// row is one pipeline, run by each of its programs in turn. To add a peer,
+// row is one pipeline, run by each of its entrants in turn. To add a peer,
 // write it under programs/ and name it in the rows that it can run.
 type row struct {
 	name string
@@ -15,23 +15,53 @@ type row struct {
 	backlog int64
 	// stopAfter ends a run once so many orders are committed; 0 means all.
 	stopAfter int64
-	// programs are directories of programs/. Ratios compare the first with the rest.
-	programs []string
+	// once is for a row that is there for its memory, which one run shows.
+	once bool
+	// entrants take turns. Ratios compare the first with the rest.
+	entrants []entrant
 }
 
+// entrant is a directory of programs/, and which of its handler's calls fail.
+type entrant struct {
+	name, program string
+	failures      workload.Failures
+}
+
+func programs(names ...string) (entrants []entrant) {
+	for _, name := range names {
+		entrants = append(entrants, entrant{name: name, program: name})
+	}
+	return entrants
+}
+
+// The rows that are not rates.
+const (
+	restoreRow = "restore"
+	redriveRow = "redrive"
+)
+
 func allRows() []row {
-	const fast, slow, deep = 2_000_000, 100_000, 4_000_000
-	alone, withPeers := []string{"kpipe"}, []string{"kpipe", "confluent"}
+	const fast, slow, long, deep = 1_500_000, 100_000, 3_000_000, 4_000_000
+	alone, withPeers := programs("kpipe"), programs("kpipe", "bare", "confluent")
 	waiting := workload.Variant{Wait: 5 * time.Millisecond, Workers: 64}
 
 	var rows []row
 	for _, r := range []row{
-		{name: "typed", backlog: fast, programs: withPeers},
-		{name: "untyped", Variant: workload.Variant{Untyped: true}, backlog: fast, programs: withPeers},
-		{name: "5ms", Variant: waiting, backlog: slow, programs: alone},
-		{name: "backlog", backlog: deep, programs: alone},
+		{name: "typed", backlog: fast, entrants: withPeers},
+		{name: "untyped", Variant: workload.Variant{Untyped: true}, backlog: fast, entrants: withPeers},
+		{name: "5ms", Variant: waiting, backlog: slow, entrants: alone},
+		// One order in a hundred fails once, and waits a second.
+		// The rate runs to the very last payment, so it includes a tail in which
+		// little but back-offs remain: one for the last order that fails, and one
+		// more for each failure that waits behind another of its key. The backlog
+		// is long so that the tail is a small part, and the report says how small.
+		{name: "retry", Variant: workload.Variant{Backoff: true}, backlog: long, entrants: []entrant{
+			{name: "failing", program: "kpipe", failures: workload.Hiccups},
+			{name: "no-failures", program: "kpipe"},
+		}},
+		{name: "backlog", backlog: deep, once: true, entrants: alone},
 		// A slow handler keeps every buffer before it full.
-		{name: "backlog-5ms", Variant: waiting, backlog: deep, stopAfter: slow, programs: alone},
+		{name: "backlog-5ms", Variant: waiting, backlog: deep, stopAfter: slow, once: true, entrants: alone},
 	} {
 		plain, transactional := r, r
 		plain.name += "/plain"
@@ -39,7 +69,10 @@ func allRows() []row {
 		transactional.Transactional = true
 		rows = append(rows, plain, transactional)
 	}
-	return rows
+	return append(rows,
+		row{name: restoreRow, Variant: workload.Variant{Unique: true}, backlog: 1_000_000},
+		row{name: redriveRow, backlog: 100_000},
+	)
 }
 
 // quick returns the row at a size that only shows that it works.

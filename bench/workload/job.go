@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/pprof"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -23,12 +24,41 @@ type Variant struct {
 	Wait time.Duration
 	// Workers is how many handler calls may run at once; 0 is the program's default.
 	Workers int
+	// Backoff makes a record that fails wait a second for its next attempt.
+	Backoff bool
+	// Unique orders have a dedup id.
+	Unique bool
 }
+
+// Failures says which handler calls fail.
+type Failures int
+
+const (
+	// NoFailures is the default.
+	NoFailures Failures = iota
+	// Hiccups fails the first attempt at one order in every [HiccupEvery].
+	Hiccups
+	// BlockedCustomers fails every attempt at an order whose customer is [Blocked].
+	BlockedCustomers
+	// Refusals fails every order for good.
+	Refusals
+)
+
+// HiccupEvery is how far apart the orders are that [Hiccups] fails.
+const HiccupEvery = 100
+
+// Blocked is true of one customer in a hundred.
+func Blocked(customerID string) bool { return strings.HasSuffix(customerID, "00") }
+
+// FirstCharge is what a program logs, with the order's "sequence", when it first
+// handles a Unique order without failing.
+const FirstCharge = "first order charged"
 
 // Job is a measured program's one argument, as JSON. The program turns the
 // orders in Input into payments in Output until SIGTERM, and then exits with 0.
 type Job struct {
 	Variant
+	Failures             Failures
 	Brokers              []string
 	Group, Input, Output string
 	// CPUProfile is a file to write, or empty.

@@ -15,11 +15,15 @@ const (
 	Keys       = 100_000
 )
 
+// CustomerPrefix and a number below [Keys] make a customer's id.
+const CustomerPrefix = "customer-"
+
 // The header that names a record's type, and its values.
 const (
-	TypeHeader  = "kpipe-type"
-	OrderType   = "bench.v1.Order"
-	PaymentType = "bench.v1.Payment"
+	TypeHeader      = "kpipe-type"
+	OrderType       = "bench.v1.Order"
+	UniqueOrderType = "bench.v1.UniqueOrder"
+	PaymentType     = "bench.v1.Payment"
 )
 
 // Order returns the same order, of about 200 bytes, for the same sequence number.
@@ -28,7 +32,7 @@ func Order(sequence int64) *benchv1.Order {
 	order := &benchv1.Order{
 		Sequence:   sequence,
 		OrderId:    fmt.Sprintf("order-%012d", sequence),
-		CustomerId: fmt.Sprintf("customer-%06d", random.IntN(Keys)),
+		CustomerId: fmt.Sprintf(CustomerPrefix+"%06d", random.IntN(Keys)),
 		Currency:   "EUR",
 		Address:    "12 Harbour Road, Flat 3, Dublin 2",
 	}
@@ -54,6 +58,14 @@ func Charge(order *benchv1.Order) *benchv1.Payment {
 // ChargeUntyped is [Charge] for the untyped events, whose bytes are the same.
 func ChargeUntyped(order *benchv1.UntypedOrder) *benchv1.UntypedPayment {
 	return &benchv1.UntypedPayment{
+		Sequence: order.Sequence, OrderId: order.OrderId, CustomerId: order.CustomerId,
+		Currency: order.Currency, Cents: total(order.Items),
+	}
+}
+
+// ChargeUnique is [Charge] for an order with a dedup id, whose bytes are the same.
+func ChargeUnique(order *benchv1.UniqueOrder) *benchv1.Payment {
+	return &benchv1.Payment{
 		Sequence: order.Sequence, OrderId: order.OrderId, CustomerId: order.CustomerId,
 		Currency: order.Currency, Cents: total(order.Items),
 	}

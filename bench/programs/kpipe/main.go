@@ -4,46 +4,38 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"strings"
-	"time"
 
-	benchv1 "github.com/kpipe-go/kpipe/bench/gen/bench/v1"
 	"github.com/kpipe-go/kpipe/bench/gen/bench/v1/benchv1kpipe"
 	"github.com/kpipe-go/kpipe/bench/workload"
 	"github.com/kpipe-go/kpipe/runtime/kpipe"
 	"github.com/kpipe-go/kpipe/runtime/kpipekafka"
 )
 
-type billing struct{ wait time.Duration }
-
-func (b billing) Charge(_ context.Context, order *benchv1.Order) (*benchv1.Payment, error) {
-	time.Sleep(b.wait)
-	return workload.Charge(order), nil
-}
-
-type untypedBilling struct{ wait time.Duration }
-
-func (b untypedBilling) Charge(_ context.Context, order *benchv1.UntypedOrder) (*benchv1.UntypedPayment, error) {
-	time.Sleep(b.wait)
-	return workload.ChargeUntyped(order), nil
-}
-
-// pick returns the variant's service, and its group as the schema names it.
-func pick(v workload.Variant) (*kpipe.Service, string) {
+// pick returns the job's service, and its group as the schema names it.
+func pick(job workload.Job, log *slog.Logger) (*kpipe.Service, string) {
 	var opts []kpipe.ServiceOption
-	if v.Workers > 0 {
-		opts = append(opts, kpipe.WithConcurrency(v.Workers))
+	if job.Workers > 0 {
+		opts = append(opts, kpipe.WithConcurrency(job.Workers))
 	}
+	b := billing{job.Wait, job.Failures}
 	switch {
-	case v.Untyped && v.Transactional:
-		return benchv1kpipe.NewUntypedAtomicService(untypedBilling{v.Wait}, opts...), "untyped-atomic"
-	case v.Untyped:
-		return benchv1kpipe.NewUntypedPlainService(untypedBilling{v.Wait}, opts...), "untyped-plain"
-	case v.Transactional:
-		return benchv1kpipe.NewAtomicService(billing{v.Wait}, opts...), "atomic"
+	case job.Unique:
+		return benchv1kpipe.NewUniqueService(&uniqueBilling{billing: b, log: log}, opts...), "unique"
+	case job.Backoff && job.Transactional:
+		return benchv1kpipe.NewRetryAtomicService(b, opts...), "retry-atomic"
+	case job.Backoff:
+		return benchv1kpipe.NewRetryPlainService(b, opts...), "retry-plain"
+	case job.Untyped && job.Transactional:
+		return benchv1kpipe.NewUntypedAtomicService(untypedBilling{b}, opts...), "untyped-atomic"
+	case job.Untyped:
+		return benchv1kpipe.NewUntypedPlainService(untypedBilling{b}, opts...), "untyped-plain"
+	case job.Transactional:
+		return benchv1kpipe.NewAtomicService(b, opts...), "atomic"
 	default:
-		return benchv1kpipe.NewPlainService(billing{v.Wait}, opts...), "plain"
+		return benchv1kpipe.NewPlainService(b, opts...), "plain"
 	}
 }
 
@@ -56,7 +48,8 @@ func main() {
 		if err != nil {
 			return err
 		}
-		service, group := pick(job.Variant)
+		cfg.Logger = slog.New(slog.NewJSONHandler(os.Stderr, nil)) // the harness reads it
+		service, group := pick(job, cfg.Logger)
 		cfg.Prefix = ""
 		cfg.TopicMap = map[string]string{"orders": job.Input, "payments": job.Output}
 		cfg.GroupMap = map[string]string{group: job.Group}

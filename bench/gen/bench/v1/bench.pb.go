@@ -412,6 +412,91 @@ func (x *UntypedPayment) GetCents() int64 {
 	return 0
 }
 
+// UniqueOrder is an Order that is handled once for each id.
+type UniqueOrder struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sequence      int64                  `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	OrderId       string                 `protobuf:"bytes,2,opt,name=order_id,json=orderId,proto3" json:"order_id,omitempty"`
+	CustomerId    string                 `protobuf:"bytes,3,opt,name=customer_id,json=customerId,proto3" json:"customer_id,omitempty"`
+	Currency      string                 `protobuf:"bytes,4,opt,name=currency,proto3" json:"currency,omitempty"`
+	Address       string                 `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
+	Items         []*LineItem            `protobuf:"bytes,6,rep,name=items,proto3" json:"items,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UniqueOrder) Reset() {
+	*x = UniqueOrder{}
+	mi := &file_bench_v1_bench_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UniqueOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UniqueOrder) ProtoMessage() {}
+
+func (x *UniqueOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_bench_v1_bench_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UniqueOrder.ProtoReflect.Descriptor instead.
+func (*UniqueOrder) Descriptor() ([]byte, []int) {
+	return file_bench_v1_bench_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *UniqueOrder) GetSequence() int64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *UniqueOrder) GetOrderId() string {
+	if x != nil {
+		return x.OrderId
+	}
+	return ""
+}
+
+func (x *UniqueOrder) GetCustomerId() string {
+	if x != nil {
+		return x.CustomerId
+	}
+	return ""
+}
+
+func (x *UniqueOrder) GetCurrency() string {
+	if x != nil {
+		return x.Currency
+	}
+	return ""
+}
+
+func (x *UniqueOrder) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *UniqueOrder) GetItems() []*LineItem {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
 var File_bench_v1_bench_proto protoreflect.FileDescriptor
 
 const file_bench_v1_bench_proto_rawDesc = "" +
@@ -456,7 +541,16 @@ const file_bench_v1_bench_proto_rawDesc = "" +
 	"customerId\x12\x1a\n" +
 	"\bcurrency\x18\x04 \x01(\tR\bcurrency\x12\x14\n" +
 	"\x05cents\x18\x05 \x01(\x03R\x05cents:\x1f\xaa\xf4#\x1b\n" +
-	"\bpayments\x12\vcustomer_id*\x02\b\x012I\n" +
+	"\bpayments\x12\vcustomer_id*\x02\b\x01\"\xea\x01\n" +
+	"\vUniqueOrder\x12\x1a\n" +
+	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12\x19\n" +
+	"\border_id\x18\x02 \x01(\tR\aorderId\x12\x1f\n" +
+	"\vcustomer_id\x18\x03 \x01(\tR\n" +
+	"customerId\x12\x1a\n" +
+	"\bcurrency\x18\x04 \x01(\tR\bcurrency\x12\x18\n" +
+	"\aaddress\x18\x05 \x01(\tR\aaddress\x12(\n" +
+	"\x05items\x18\x06 \x03(\v2\x12.bench.v1.LineItemR\x05items:#\xaa\xf4#\x1f\n" +
+	"\x06orders\x12\vcustomer_id\x1a\border_id2I\n" +
 	"\fPlainService\x12,\n" +
 	"\x06Charge\x12\x0f.bench.v1.Order\x1a\x11.bench.v1.Payment\x1a\v\xaa\xf4#\a\n" +
 	"\x05plain2S\n" +
@@ -468,7 +562,17 @@ const file_bench_v1_bench_proto_rawDesc = "" +
 	"\runtyped-plain2p\n" +
 	"\x14UntypedAtomicService\x12B\n" +
 	"\x06Charge\x12\x16.bench.v1.UntypedOrder\x1a\x18.bench.v1.UntypedPayment\"\x06\xaa\xf4#\x02\x10\x01\x1a\x14\xaa\xf4#\x10\n" +
-	"\x0euntyped-atomicB6Z4github.com/kpipe-go/kpipe/bench/gen/bench/v1;benchv1b\x06proto3"
+	"\x0euntyped-atomic2`\n" +
+	"\x11RetryPlainService\x128\n" +
+	"\x06Charge\x12\x0f.bench.v1.Order\x1a\x11.bench.v1.Payment\"\n" +
+	"\xaa\xf4#\x06\"\x04\x12\x021s\x1a\x11\xaa\xf4#\r\n" +
+	"\vretry-plain2d\n" +
+	"\x12RetryAtomicService\x12:\n" +
+	"\x06Charge\x12\x0f.bench.v1.Order\x1a\x11.bench.v1.Payment\"\f\xaa\xf4#\b\x10\x01\"\x04\x12\x021s\x1a\x12\xaa\xf4#\x0e\n" +
+	"\fretry-atomic2k\n" +
+	"\rUniqueService\x12L\n" +
+	"\x06Charge\x12\x15.bench.v1.UniqueOrder\x1a\x11.bench.v1.Payment\"\x18\xaa\xf4#\x14\"\f\bd\x12\x0310s\x1a\x0310s2\x04\x10\x80\x89z\x1a\f\xaa\xf4#\b\n" +
+	"\x06uniqueB6Z4github.com/kpipe-go/kpipe/bench/gen/bench/v1;benchv1b\x06proto3"
 
 var (
 	file_bench_v1_bench_proto_rawDescOnce sync.Once
@@ -482,30 +586,38 @@ func file_bench_v1_bench_proto_rawDescGZIP() []byte {
 	return file_bench_v1_bench_proto_rawDescData
 }
 
-var file_bench_v1_bench_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_bench_v1_bench_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_bench_v1_bench_proto_goTypes = []any{
 	(*LineItem)(nil),       // 0: bench.v1.LineItem
 	(*Order)(nil),          // 1: bench.v1.Order
 	(*Payment)(nil),        // 2: bench.v1.Payment
 	(*UntypedOrder)(nil),   // 3: bench.v1.UntypedOrder
 	(*UntypedPayment)(nil), // 4: bench.v1.UntypedPayment
+	(*UniqueOrder)(nil),    // 5: bench.v1.UniqueOrder
 }
 var file_bench_v1_bench_proto_depIdxs = []int32{
-	0, // 0: bench.v1.Order.items:type_name -> bench.v1.LineItem
-	0, // 1: bench.v1.UntypedOrder.items:type_name -> bench.v1.LineItem
-	1, // 2: bench.v1.PlainService.Charge:input_type -> bench.v1.Order
-	1, // 3: bench.v1.AtomicService.Charge:input_type -> bench.v1.Order
-	3, // 4: bench.v1.UntypedPlainService.Charge:input_type -> bench.v1.UntypedOrder
-	3, // 5: bench.v1.UntypedAtomicService.Charge:input_type -> bench.v1.UntypedOrder
-	2, // 6: bench.v1.PlainService.Charge:output_type -> bench.v1.Payment
-	2, // 7: bench.v1.AtomicService.Charge:output_type -> bench.v1.Payment
-	4, // 8: bench.v1.UntypedPlainService.Charge:output_type -> bench.v1.UntypedPayment
-	4, // 9: bench.v1.UntypedAtomicService.Charge:output_type -> bench.v1.UntypedPayment
-	6, // [6:10] is the sub-list for method output_type
-	2, // [2:6] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	0,  // 0: bench.v1.Order.items:type_name -> bench.v1.LineItem
+	0,  // 1: bench.v1.UntypedOrder.items:type_name -> bench.v1.LineItem
+	0,  // 2: bench.v1.UniqueOrder.items:type_name -> bench.v1.LineItem
+	1,  // 3: bench.v1.PlainService.Charge:input_type -> bench.v1.Order
+	1,  // 4: bench.v1.AtomicService.Charge:input_type -> bench.v1.Order
+	3,  // 5: bench.v1.UntypedPlainService.Charge:input_type -> bench.v1.UntypedOrder
+	3,  // 6: bench.v1.UntypedAtomicService.Charge:input_type -> bench.v1.UntypedOrder
+	1,  // 7: bench.v1.RetryPlainService.Charge:input_type -> bench.v1.Order
+	1,  // 8: bench.v1.RetryAtomicService.Charge:input_type -> bench.v1.Order
+	5,  // 9: bench.v1.UniqueService.Charge:input_type -> bench.v1.UniqueOrder
+	2,  // 10: bench.v1.PlainService.Charge:output_type -> bench.v1.Payment
+	2,  // 11: bench.v1.AtomicService.Charge:output_type -> bench.v1.Payment
+	4,  // 12: bench.v1.UntypedPlainService.Charge:output_type -> bench.v1.UntypedPayment
+	4,  // 13: bench.v1.UntypedAtomicService.Charge:output_type -> bench.v1.UntypedPayment
+	2,  // 14: bench.v1.RetryPlainService.Charge:output_type -> bench.v1.Payment
+	2,  // 15: bench.v1.RetryAtomicService.Charge:output_type -> bench.v1.Payment
+	2,  // 16: bench.v1.UniqueService.Charge:output_type -> bench.v1.Payment
+	10, // [10:17] is the sub-list for method output_type
+	3,  // [3:10] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_bench_v1_bench_proto_init() }
@@ -519,9 +631,9 @@ func file_bench_v1_bench_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bench_v1_bench_proto_rawDesc), len(file_bench_v1_bench_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
-			NumServices:   4,
+			NumServices:   7,
 		},
 		GoTypes:           file_bench_v1_bench_proto_goTypes,
 		DependencyIndexes: file_bench_v1_bench_proto_depIdxs,

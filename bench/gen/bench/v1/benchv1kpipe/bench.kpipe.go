@@ -106,6 +106,78 @@ func NewUntypedAtomicService(h UntypedAtomicServiceHandler, opts ...kpipe.Servic
 	)
 }
 
+// RetryPlainServiceHandler handles the events of bench.v1.RetryPlainService, as
+// consumer group "retry-plain".
+//
+// Mode: at-least-once, because nothing that it does is atomic and no input has
+// a dedup_id.
+type RetryPlainServiceHandler interface {
+	// Charge handles Order from topic "orders". A nil result emits nothing.
+	Charge(context.Context, *v1.Order) (*v1.Payment, error)
+}
+
+// NewRetryPlainService binds h to bench.v1.RetryPlainService, for
+// kpipekafka.Run.
+//
+// Mode: at-least-once, because nothing that it does is atomic and no input has
+// a dedup_id.
+func NewRetryPlainService(h RetryPlainServiceHandler, opts ...kpipe.ServiceOption) *kpipe.Service {
+	return kpipe.NewService(
+		v1.File_bench_v1_bench_proto.Services().ByName("RetryPlainService"),
+		[]kpipe.Method{
+			kpipe.Handle("Charge", h.Charge),
+		},
+		opts...,
+	)
+}
+
+// RetryAtomicServiceHandler handles the events of bench.v1.RetryAtomicService,
+// as consumer group "retry-atomic".
+//
+// Mode: transactional, because rpc Charge is atomic.
+type RetryAtomicServiceHandler interface {
+	// Charge handles Order from topic "orders". A nil result emits nothing.
+	Charge(context.Context, *v1.Order) (*v1.Payment, error)
+}
+
+// NewRetryAtomicService binds h to bench.v1.RetryAtomicService, for
+// kpipekafka.Run.
+//
+// Mode: transactional, because rpc Charge is atomic.
+func NewRetryAtomicService(h RetryAtomicServiceHandler, opts ...kpipe.ServiceOption) *kpipe.Service {
+	return kpipe.NewService(
+		v1.File_bench_v1_bench_proto.Services().ByName("RetryAtomicService"),
+		[]kpipe.Method{
+			kpipe.Handle("Charge", h.Charge),
+		},
+		opts...,
+	)
+}
+
+// UniqueServiceHandler handles the events of bench.v1.UniqueService, as
+// consumer group "unique".
+//
+// UniqueService forgets no id, and gives up on no order, within a run.
+//
+// Mode: idempotent, because event bench.v1.UniqueOrder has a dedup_id.
+type UniqueServiceHandler interface {
+	// Charge handles UniqueOrder from topic "orders". A nil result emits nothing.
+	Charge(context.Context, *v1.UniqueOrder) (*v1.Payment, error)
+}
+
+// NewUniqueService binds h to bench.v1.UniqueService, for kpipekafka.Run.
+//
+// Mode: idempotent, because event bench.v1.UniqueOrder has a dedup_id.
+func NewUniqueService(h UniqueServiceHandler, opts ...kpipe.ServiceOption) *kpipe.Service {
+	return kpipe.NewService(
+		v1.File_bench_v1_bench_proto.Services().ByName("UniqueService"),
+		[]kpipe.Method{
+			kpipe.Handle("Charge", h.Charge),
+		},
+		opts...,
+	)
+}
+
 // PublishOrder writes events to topic "orders", and returns once they are
 // stored. An error means that nothing was written, unless it wraps
 // kpipe.ErrOutcomeUnknown.
@@ -147,5 +219,17 @@ func PublishUntypedOrder(ctx context.Context, publisher kpipe.Publisher, events 
 // Mode: at-least-once, because event bench.v1.UntypedPayment is not atomic and
 // has no dedup_id. What is published again is handled again.
 func PublishUntypedPayment(ctx context.Context, publisher kpipe.Publisher, events ...*v1.UntypedPayment) error {
+	return kpipe.Publish(ctx, publisher, events)
+}
+
+// PublishUniqueOrder writes events to topic "orders", and returns once they are
+// stored. An error means that nothing was written, unless it wraps
+// kpipe.ErrOutcomeUnknown.
+//
+// UniqueOrder is an Order that is handled once for each id.
+//
+// Mode: idempotent, because event bench.v1.UniqueOrder has a dedup_id. Handlers
+// drop an id that is published again within their dedup window.
+func PublishUniqueOrder(ctx context.Context, publisher kpipe.Publisher, events ...*v1.UniqueOrder) error {
 	return kpipe.Publish(ctx, publisher, events)
 }
