@@ -92,11 +92,14 @@ linters:
         above-admin:
           files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,consumer,publish}/**", "!$test"]
           deny: [{pkg: github.com/kpipe-go/kpipe/internal/admin, desc: *layers}]
-        above-ops:
+        above-deadletter:
           files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,consumer,publish,admin}/**", "!$test"]
+          deny: [{pkg: github.com/kpipe-go/kpipe/internal/deadletter, desc: *layers}]
+        above-ops:
+          files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,consumer,publish,admin,deadletter}/**", "!$test"]
           deny: [{pkg: github.com/kpipe-go/kpipe/internal/ops, desc: *layers}]
         above-wiring:
-          files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,consumer,publish,admin,ops}/**", "!$test"]
+          files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,consumer,publish,admin,deadletter,ops}/**", "!$test"]
           deny:
             - {pkg: github.com/kpipe-go/kpipe/runtime/kpipekafka, desc: *layers}
             - {pkg: github.com/kpipe-go/kpipe/runtime/kpipetest, desc: *layers}

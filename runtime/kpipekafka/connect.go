@@ -9,23 +9,12 @@ import (
 	"github.com/kpipe-go/kpipe/internal/schema"
 )
 
-const (
-	// Start-up ends with an error when no broker answers, or when the rest takes too long.
-	connectTimeout = 15 * time.Second
-	startTimeout   = 28 * time.Second
-)
+// startTimeout ends a start-up that takes too long.
+const startTimeout = 28 * time.Second
 
 // connect takes a resolved Config. The cluster must be closed.
 func (c Config) connect(ctx context.Context) (*kafka.Settings, *admin.Cluster, error) {
-	settings, err := kafka.NewSettings(c.Brokers, c.Kafka, c.Logger)
-	if err != nil {
-		return nil, nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	policy := admin.Policy{CreateHelpers: c.CreateTopics != CreateNone, CreateEvents: c.CreateTopics == CreateAll, Partitions: c.Partitions}
-	cluster, err := admin.Connect(ctx, settings, policy, c.Logger)
-	return settings, cluster, err
+	return admin.Target{Brokers: c.Brokers, Kafka: c.Kafka, CreateTopics: string(c.CreateTopics), Partitions: c.Partitions, Log: c.Logger}.Dial(ctx)
 }
 
 func (c Config) names() schema.Names {
