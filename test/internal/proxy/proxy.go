@@ -28,6 +28,7 @@ type Proxy struct {
 	listeners map[string]net.Listener // by broker address
 	traps     map[kmsg.Key][]*Trap
 	requests  map[kmsg.Key]int
+	refused   *Refusal
 }
 
 // New starts a proxy for the cluster at brokers. It closes in the test's cleanup.

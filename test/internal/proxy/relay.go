@@ -17,6 +17,8 @@ type request struct {
 	key     kmsg.Key
 	version int16
 	trap    *Trap
+	// refusal is the reply to a request that the broker never sees.
+	refusal []byte
 }
 
 // relay serves one client connection, which closes when link ends. The broker's
@@ -40,9 +42,11 @@ func (p *Proxy) relay(link context.Context, client net.Conn, addr string) {
 		p.forward(life, link, client, broker, pending)
 	})
 	for req := range pending {
-		reply, err := readFrame(broker)
-		if err != nil {
-			return
+		reply := req.refusal
+		if reply == nil {
+			if reply, err = readFrame(broker); err != nil {
+				return
+			}
 		}
 		if req.trap != nil {
 			if req.trap.dropReply {
@@ -80,12 +84,16 @@ func (p *Proxy) forward(ctx, link context.Context, client, broker net.Conn, pend
 				return
 			}
 		}
+		if req.refusal, err = p.refusal(req, frame); err != nil {
+			p.t.Errorf("proxy: %s request, version %d: %v", req.key.Name(), req.version, err)
+			return
+		}
 		select {
 		case pending <- req:
 		case <-ctx.Done():
 			return
 		}
-		if writeFrame(broker, frame) != nil {
+		if req.refusal == nil && writeFrame(broker, frame) != nil {
 			return
 		}
 	}

@@ -34,17 +34,22 @@ func (e *Env) Watch(handler Handler) *Calls { return &Calls{env: e, handler: han
 // Handle is the watched handler.
 func (c *Calls) Handle(ctx context.Context, work *suitev1.Work) (*suitev1.Result, error) {
 	record, _ := kpipe.RecordFromContext(ctx)
+	defer c.begin(Call{work, record, time.Now()})()
+	return c.handler(ctx, work)
+}
+
+// begin notes one call of the handler, for any number of records.
+func (c *Calls) begin(calls ...Call) (end func()) {
 	c.mu.Lock()
-	c.calls = append(c.calls, Call{work, record, time.Now()})
+	defer c.mu.Unlock()
+	c.calls = append(c.calls, calls...)
 	c.running++
 	c.peak = max(c.peak, c.running)
-	c.mu.Unlock()
-	defer func() {
+	return func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.running--
-	}()
-	return c.handler(ctx, work)
+	}
 }
 
 // All returns the calls so far, in the order they started.

@@ -54,7 +54,7 @@ func New(t *testing.T) *Env {
 		e.Config.Kafka["heartbeat.interval.ms"] = "200" // Members learn of a rebalance by heartbeat.
 	}
 	maps.Copy(e.Config.Kafka, cluster.settings)
-	e.client = e.connect(kgo.ProducerBatchMaxBytes(8<<20), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	e.client = e.writer(kgo.NoCompression())
 	e.Admin = kadm.NewClient(e.client)
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -63,6 +63,11 @@ func New(t *testing.T) *Env {
 		e.deleteTopics()
 	})
 	return e
+}
+
+func (e *Env) writer(codec kgo.CompressionCodec) *kgo.Client {
+	e.t.Helper()
+	return e.connect(kgo.ProducerBatchMaxBytes(8<<20), kgo.ProducerBatchCompression(codec))
 }
 
 func (e *Env) connect(opts ...kgo.Opt) *kgo.Client {
@@ -151,6 +156,16 @@ func (e *Env) Gate() Gate {
 
 // Wait returns once the gate is open.
 func (g Gate) Wait() { <-g.ctx.Done() }
+
+// WaitOr is Wait that gives up, with ctx's error, when ctx ends.
+func (g Gate) WaitOr(ctx context.Context) error {
+	select {
+	case <-g.ctx.Done():
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
 
 // IsOpen reports whether Wait would return at once.
 func (g Gate) IsOpen() bool { return g.ctx.Err() != nil }

@@ -47,23 +47,30 @@ func (e *Env) AwaitCommitted(group, topic string) {
 	})
 }
 
-// AwaitMembers waits until a group is stable with n members.
-func (e *Env) AwaitMembers(group string, n int) {
+// AwaitMembers waits until a group is stable with n members, and returns their ids.
+func (e *Env) AwaitMembers(group string, n int) (members []string) {
 	e.t.Helper()
-	e.Eventually(func() error {
-		state, members, err := e.describe(e.Name(group))
-		if err == nil && (state != "Stable" || members != n) {
-			return fmt.Errorf("%s is %s with %d members, waiting for %d", group, state, members, n)
+	e.Eventually(func() (err error) {
+		var state string
+		if state, members, err = e.describe(e.Name(group)); err == nil && (state != "Stable" || len(members) != n) {
+			return fmt.Errorf("%s is %s with %d members, waiting for %d", group, state, len(members), n)
 		}
 		return err
 	})
+	return members
 }
 
-func (e *Env) describe(group string) (state string, members int, err error) {
+func (e *Env) describe(group string) (state string, members []string, err error) {
 	if ClassicGroups() {
 		groups, err := e.Admin.DescribeGroups(e.ctx, group)
-		return groups[group].State, len(groups[group].Members), err
+		for _, member := range groups[group].Members {
+			members = append(members, member.MemberID)
+		}
+		return groups[group].State, members, err
 	}
 	groups, err := e.Admin.DescribeConsumerGroups(e.ctx, group)
-	return groups[group].State, len(groups[group].Members), err
+	for _, member := range groups[group].Members {
+		members = append(members, member.MemberID)
+	}
+	return groups[group].State, members, err
 }

@@ -29,6 +29,17 @@ type Instance struct {
 // Start runs services until Stop or the end of the test. If Run returns before that, the test fails.
 func (e *Env) Start(services ...*kpipe.Service) *Instance {
 	e.t.Helper()
+	return e.start(false, services)
+}
+
+// StartFallible is Start for a test in which Run may return by itself.
+func (e *Env) StartFallible(services ...*kpipe.Service) *Instance {
+	e.t.Helper()
+	return e.start(true, services)
+}
+
+func (e *Env) start(mayEnd bool, services []*kpipe.Service) *Instance {
+	e.t.Helper()
 	ctx, shutdown := context.WithCancel(e.t.Context())
 	in := &Instance{env: e, addr: e.freeAddr(), Shutdown: shutdown, done: make(chan struct{})}
 	cfg := e.Config
@@ -38,7 +49,7 @@ func (e *Env) Start(services ...*kpipe.Service) *Instance {
 		pprof.Do(ctx, pprof.Labels("instance", in.addr), func(ctx context.Context) {
 			in.err = kpipekafka.Run(ctx, cfg, services...)
 		})
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && !mayEnd {
 			err := fmt.Errorf("Run returned unasked, with the error %v", in.err) //nolint:errorlint // It may be nil.
 			e.t.Error(err)
 			e.abort(err)

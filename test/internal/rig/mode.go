@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -28,20 +29,45 @@ type Mode struct {
 	// Atomic says that it is transactional.
 	Atomic  bool
 	Service func(Handler, ...kpipe.ServiceOption) *kpipe.Service
+	// BatchService takes the place of Service in a mode with a batch handler.
+	BatchService func(BatchHandler, ...kpipe.ServiceOption) *kpipe.Service
 }
 
 // The delivery modes. Each allows a record MaxAttempts.
 var (
 	AtLeastOnce        = NewMode("at-least-once", suitev1kpipe.NewAtLeastOnceService)
 	Idempotent         = NewMode("idempotent", suitev1kpipe.NewIdempotentService)
-	Transactional      = NewMode("transactional", suitev1kpipe.NewTransactionalService).atomic()
-	TransactionalDedup = NewMode("transactional-dedup", suitev1kpipe.NewTransactionalDedupService).atomic()
+	Transactional      = NewMode("transactional", suitev1kpipe.NewTransactionalService).AsAtomic()
+	TransactionalDedup = NewMode("transactional-dedup", suitev1kpipe.NewTransactionalDedupService).AsAtomic()
 
 	AllModes   = Modes{AtLeastOnce, Idempotent, Transactional, TransactionalDedup}
 	DedupModes = AllModes.where(func(m Mode) bool { return m.Dedup })
 	// Writers has one mode for each way to write a checkpoint.
 	Writers = Modes{AtLeastOnce, Transactional}
 )
+
+// The delivery modes again, with other retry policies.
+var (
+	// PatientModes back off for PatientBackoff.
+	PatientModes = Modes{
+		NewMode("patient", suitev1kpipe.NewPatientService),
+		NewMode("patient-idempotent", suitev1kpipe.NewPatientIdempotentService),
+		NewMode("patient-transactional", suitev1kpipe.NewPatientTransactionalService).AsAtomic(),
+	}
+	// ForeverModes never run out of attempts.
+	ForeverModes = Modes{
+		NewMode("forever", suitev1kpipe.NewForeverService),
+		NewMode("forever-idempotent", suitev1kpipe.NewForeverIdempotentService),
+		NewMode("forever-transactional", suitev1kpipe.NewForeverTransactionalService).AsAtomic(),
+	}
+	AtMostOnce = NewMode("at-most-once", suitev1kpipe.NewAtMostOnceService)
+
+	// spawnable are the modes that a worker can serve.
+	spawnable = slices.Concat(AllModes, PatientModes, ForeverModes, Modes{AtMostOnce})
+)
+
+// PatientBackoff is the least first back-off of PatientModes: jitter may take half of the schema's.
+const PatientBackoff = 10 * time.Second
 
 // MaxAttempts is the schema's max_attempts, wherever it sets one.
 const MaxAttempts = 3
@@ -58,7 +84,8 @@ func NewMode[H any](group string, newService func(H, ...kpipe.ServiceOption) *kp
 	}}
 }
 
-func (m Mode) atomic() Mode {
+// AsAtomic returns the mode with Atomic set.
+func (m Mode) AsAtomic() Mode {
 	m.Atomic = true
 	return m
 }

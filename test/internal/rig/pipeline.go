@@ -58,10 +58,10 @@ func (p *Pipeline) Send(works ...*suitev1.Work) []*kgo.Record {
 	return records
 }
 
-// Settle waits until the group has committed every input.
+// Settle waits until the group has committed every input, and none is parked.
 func (p *Pipeline) Settle() {
 	p.t.Helper()
-	p.AwaitCommitted(p.Group, Jobs)
+	p.AwaitParked(0)
 }
 
 // Outcome is all that a pipeline wrote.

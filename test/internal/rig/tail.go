@@ -13,12 +13,15 @@ import (
 
 // Tail follows a topic from its start, as a read_committed reader.
 type Tail struct {
-	env   *Env
-	topic string
+	env    *Env
+	topic  string
+	client *kgo.Client
 
 	mu      sync.Mutex
 	records []*kgo.Record
-	next    map[int32]int64
+	// arrivals says when each of records was read.
+	arrivals []time.Time
+	next     map[int32]int64
 }
 
 // Tail returns the reader of a topic, and starts it at first use. The topic need not exist yet.
@@ -29,23 +32,25 @@ func (e *Env) Tail(topic string) *Tail {
 	}
 	tail := &Tail{env: e, topic: topic, next: map[int32]int64{}}
 	e.tails[topic] = tail
-	go tail.follow(e.ctx, e.connect(
+	tail.client = e.connect(
 		kgo.ConsumeTopics(e.Name(topic)),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(), // They show when the end of a partition is reached.
 		kgo.FetchMaxWait(500*time.Millisecond),
-	))
+	)
+	go tail.follow(e.ctx)
 	return tail
 }
 
-func (t *Tail) follow(ctx context.Context, client *kgo.Client) {
+func (t *Tail) follow(ctx context.Context) {
 	for ctx.Err() == nil {
-		fetches := client.PollFetches(ctx)
+		fetches := t.client.PollFetches(ctx)
+		now := time.Now()
 		t.mu.Lock()
 		for record := range fetches.RecordsAll() {
 			t.next[record.Partition] = record.Offset + 1
 			if !record.Attrs.IsControl() {
-				t.records = append(t.records, record)
+				t.records, t.arrivals = append(t.records, record), append(t.arrivals, now)
 			}
 		}
 		t.mu.Unlock()
@@ -57,6 +62,13 @@ func (t *Tail) Seen() []*kgo.Record {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Clip(t.records)
+}
+
+// Arrivals returns when each record of Seen was read.
+func (t *Tail) Arrivals() []time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clip(t.arrivals)
 }
 
 // Await waits until n or more records are read, and returns them.
@@ -80,6 +92,9 @@ func (t *Tail) All() []*kgo.Record {
 		defer t.mu.Unlock()
 		for partition, end := range ends {
 			if t.next[int32(partition)] < end {
+				if t.next[int32(partition)] == 0 {
+					t.client.ForceMetadataRefresh() // The partition may be new.
+				}
 				return fmt.Errorf("%s is read up to %v, and ends at %v: is a transaction open?", t.topic, t.next, ends)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -29,6 +30,33 @@ func (e *Env) CreateTopic(topic string, partitions int32, settings map[string]*s
 	_, err := e.Admin.CreateTopic(e.ctx, partitions, -1, settings, e.Name(topic))
 	e.Must(err)
 	e.Ends(topic)
+}
+
+// AddPartitions grows a topic to so many partitions.
+func (e *Env) AddPartitions(topic string, total int) {
+	e.t.Helper()
+	grown, err := e.Admin.UpdatePartitions(e.ctx, total, e.Name(topic))
+	e.Must(errors.Join(err, grown.Error()))
+	e.Await(topic+" to grow", func() bool { return len(e.Ends(topic)) == total })
+	e.client = e.writer(kgo.NoCompression()) // The last one would go on placing keys as before.
+}
+
+// SetTopicSetting changes one of a topic's settings.
+func (e *Env) SetTopicSetting(topic, setting, value string) {
+	e.t.Helper()
+	altered, err := e.Admin.AlterTopicConfigs(e.ctx, []kadm.AlterConfig{{Name: setting, Value: &value}}, e.Name(topic))
+	e.Must(err)
+	e.Must(altered[0].Err)
+	e.Await(setting+" to change", func() bool { return e.TopicSetting(topic, setting) == value })
+}
+
+// DeleteRecords removes a partition's records before an offset, as retention does.
+func (e *Env) DeleteRecords(topic string, partition int32, before int64) {
+	e.t.Helper()
+	oldest := kadm.Offsets{}
+	oldest.AddOffset(e.Name(topic), partition, before, -1)
+	deleted, err := e.Admin.DeleteRecords(e.ctx, oldest)
+	e.Must(errors.Join(err, deleted.Error()))
 }
 
 // DeleteTopic deletes a topic, and waits until it is gone.
@@ -136,9 +164,20 @@ func (e *Env) Record(topic, key string, event proto.Message) *kgo.Record {
 // Write stores records, placed by key as Java's client does, and fills in their partitions and offsets.
 func (e *Env) Write(records ...*kgo.Record) {
 	e.t.Helper()
+	e.write(e.client, records)
+}
+
+// WriteCompressed is Write with gzip.
+func (e *Env) WriteCompressed(records ...*kgo.Record) {
+	e.t.Helper()
+	e.write(e.writer(kgo.GzipCompression()), records)
+}
+
+func (e *Env) write(client *kgo.Client, records []*kgo.Record) {
+	e.t.Helper()
 	ctx, cancel := context.WithTimeout(e.ctx, Patience)
 	defer cancel()
-	if err := e.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
+	if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		e.t.Fatal(errors.Join(err, context.Cause(ctx)))
 	}
 }
@@ -158,4 +197,13 @@ func (e *Env) WriteAborted(records ...*kgo.Record) {
 // PartitionOf returns the partition on which Java's client puts a key.
 func PartitionOf(key []byte, partitions int) int32 {
 	return int32(kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: key}, partitions))
+}
+
+// KeyOn returns stem with a number after it, chosen to put the key on a partition.
+func KeyOn(stem string, partition int32, partitions int) string {
+	for n := 0; ; n++ {
+		if key := stem + strconv.Itoa(n); PartitionOf([]byte(key), partitions) == partition {
+			return key
+		}
+	}
 }

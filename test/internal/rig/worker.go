@@ -46,8 +46,8 @@ func (p *progress) Write(marks []byte) (int, error) {
 	return len(marks), nil
 }
 
-// Spawn starts a worker for one of AllModes, with a handler that was given to
-// Main. It takes Config's brokers, prefix and Kafka settings through the
+// Spawn starts a worker for one of this package's modes, with a handler that was
+// given to Main. It takes Config's brokers, prefix and Kafka settings through the
 // environment, after ShortenSessions.
 func (p *Pipeline) Spawn(instanceID, handler string) *Worker {
 	p.t.Helper()
@@ -99,6 +99,22 @@ func (w *Worker) Signal(sig os.Signal) {
 	w.env.Must(w.process.Signal(sig))
 }
 
+// Release opens the gate that the worker's handlers know as [Released].
+func (w *Worker) Release() {
+	w.env.t.Helper()
+	w.Signal(syscall.SIGUSR1)
+}
+
+// Resident returns the worker's resident memory, in words, where the system tells it.
+func (w *Worker) Resident() string {
+	var size, pages int
+	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", w.process.Pid))
+	if _, scanErr := fmt.Sscan(string(statm), &size, &pages); err != nil || scanErr != nil {
+		return "unknown"
+	}
+	return fmt.Sprintf("%d MiB", pages*os.Getpagesize()>>20)
+}
+
 // Kill is kill -9. It returns once the process is gone.
 func (w *Worker) Kill() {
 	w.env.t.Helper()
@@ -124,17 +140,21 @@ func (w *Worker) end(sig os.Signal) {
 	}
 }
 
+// Released is a gate for a worker's handlers, which [Worker.Release] opens.
+var Released Gate
+
 // runWorker is the child's side of Spawn.
 func runWorker(group string, handler Handler) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
+	Released.ctx, Released.Open = signal.NotifyContext(context.Background(), syscall.SIGUSR1)
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		os.Exit(1)
 	}()
-	modes := AllModes.where(func(m Mode) bool { return m.Group == group })
+	modes := spawnable.where(func(m Mode) bool { return m.Group == group })
 	if len(modes) == 0 || handler == nil {
-		return fmt.Errorf("%q: want a group of AllModes and a handler that was given to Main", os.Args[2:])
+		return fmt.Errorf("%q: want the group of a mode of this package, and a handler that was given to Main", os.Args[2:])
 	}
 	cfg, err := kpipekafka.ConfigFromEnv()
 	if err != nil {
