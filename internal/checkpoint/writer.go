@@ -24,8 +24,9 @@ import (
 
 const (
 	// transactionGap lets the broker write one transaction's markers before the
-	// next begins, which it would otherwise refuse and the client sleep on.
-	transactionGap = 10 * time.Millisecond
+	// next begins, which it would otherwise refuse and the client sleep on. It
+	// also keeps a steady trickle from costing the brokers a transaction each.
+	transactionGap = 20 * time.Millisecond
 	// commitGap is about how much work a crash repeats outside transactional mode.
 	commitGap = 100 * time.Millisecond
 	// After so many refusals in a row, it is no passing race with a rebalance.

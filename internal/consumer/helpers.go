@@ -89,10 +89,16 @@ func (o *owner) readHelper(ctx context.Context, p kafka.Partition, from kafka.Pl
 		return err
 	}
 	first, err := o.offset(ctx, p, from)
-	if err != nil || first < 0 || first >= end {
+	if err != nil {
 		return err
 	}
+	return o.readRange(ctx, p, first, end, read)
+}
 
+func (o *owner) readRange(ctx context.Context, p kafka.Partition, first, end int64, read func(record.Record) error) error {
+	if first < 0 || first >= end {
+		return nil
+	}
 	cursor, err := o.fetcher.Open(p, first)
 	if err != nil {
 		return err

@@ -59,7 +59,7 @@ func (o *owner) restore(ctx context.Context) (r restored, err error) {
 			r.start.Park(router.Task(entry.Record), entry)
 		}
 	}
-	return r, nil
+	return r, o.checkNextRedriven(ctx, r)
 }
 
 // committed returns the group's stable offset, if it is one of this topic.

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -11,6 +12,10 @@ import (
 	"github.com/kpipe-go/kpipe/internal/pool"
 	"github.com/kpipe-go/kpipe/internal/record"
 )
+
+// drainPatience is how long a drain waits for a retry that cannot be parked and
+// stands before finished work. The whole group may be waiting too.
+const drainPatience = 3 * time.Second
 
 var errNotCommitted = errors.New("the last checkpoint was not confirmed in time, so its records will come again")
 
@@ -65,7 +70,9 @@ func (o *owner) feed(ctx context.Context, feed *pool.Feed, p kafka.Partition, of
 		}
 		for rec := range batch.All() {
 			if err := add(rec); err != nil {
-				return err
+				// What came before a bad record is seen through, so that deleting up to it loses nothing.
+				feed.Admit(rec.Offset())
+				return cmp.Or(feed.WaitRetired(ctx), err)
 			}
 		}
 		feed.Admit(cursor.Position())
@@ -88,7 +95,7 @@ func (o *owner) drain(session *pool.Partition) {
 		return wait(ctx)
 	}
 
-	session.Drain()
+	session.Drain(min(drainPatience, o.DrainTimeout-reserve))
 	if errors.Is(until(reserve, session.WaitIdle), context.DeadlineExceeded) {
 		o.log.Warn("handlers are cancelled to end the drain in time")
 	}

@@ -23,7 +23,7 @@ type Engine struct {
 
 	// orphans still run, though their partition was dropped. They keep their
 	// key and id if it is opened again.
-	orphans []*Task
+	orphans map[*Task]struct{}
 
 	dirty       []*Partition // those with something to checkpoint
 	sending     []*Partition // those with outputs for TakeOutputs
@@ -34,7 +34,7 @@ type Engine struct {
 
 // New returns an engine with no partitions.
 func New(config Config) *Engine {
-	e := &Engine{config: config, handlers: make([]handler, len(config.Handlers)), open: map[Source]*Partition{}}
+	e := &Engine{config: config, handlers: make([]handler, len(config.Handlers)), open: map[Source]*Partition{}, orphans: map[*Task]struct{}{}}
 	for i, policy := range config.Handlers {
 		e.handlers[i].Policy = policy
 	}
@@ -60,8 +60,10 @@ func (e *Engine) NextDue() Time {
 	}
 	for i := range e.handlers {
 		if h := &e.handlers[i]; h.notBefore() > e.now || h.BatchSize > 1 {
-			if t := h.oldest(); t != nil && h.startsAt(t) > e.now {
-				due = min(due, h.startsAt(t))
+			if t := h.oldest(); t != nil {
+				if at := h.startsAt(t); at > e.now {
+					due = min(due, at)
+				}
 			}
 		}
 	}
@@ -126,6 +128,10 @@ func (e *Engine) Finish(t *Task, result Result) {
 	}
 	switch result.Outcome {
 	case Handled, Duplicate, Skipped, DeadLettered:
+		// Nothing is worth running or parking only so that a skip or a duplicate is not repeated.
+		if result.Outcome != Skipped {
+			p.lastFinished, p.lastEnded = max(p.lastFinished, t.arrival), max(p.lastEnded, t.arrival)
+		}
 		t.marks = t.HasID && result.Outcome == Handled
 		e.complete(t, result.Outputs)
 		return

@@ -17,7 +17,8 @@ type handler struct {
 
 	tokens bucket
 	keys   keyBuckets
-	queued int // tasks that are ready or blocked, and so could join a batch
+	queued int // tasks that are ready or blocked
+	ready  int
 
 	counts [Outcomes]uint64
 }
@@ -44,8 +45,11 @@ func (h *handler) notBefore() Time { return max(h.probeAt, h.tokens.nextToken(h.
 
 // startsAt is when the oldest ready task may start.
 func (h *handler) startsAt(t *Task) Time {
-	if h.queued < h.BatchSize && !h.held && !t.partition.draining {
-		return max(h.notBefore(), t.admitted.Add(h.BatchWait))
+	switch {
+	case t.partition.halted:
+		return 0 // it is not to run, only to be accounted for
+	case h.BatchSize > 1 && !h.held && !t.partition.draining:
+		return h.batchStartsAt(t)
 	}
 	return h.notBefore()
 }

@@ -82,9 +82,13 @@ func (e *Engine) shouldPark(t *Task) bool {
 }
 
 func (e *Engine) canPark(t *Task) bool {
+	// Records that are not yet due would all end up parked, so they are only to let others pass.
+	p := t.partition
+	if t.history != nil && t.history.delayed > e.now && !p.draining && t.arrival > p.lastRedriven {
+		return false
+	}
 	return len(t.Record) <= e.handlers[t.Handler].MaxParked && t.phase != stuck &&
-		(t.history == nil || t.history.delayed <= e.now) &&
-		(t.partition.parking.weight() < e.share(e.config.ParkedBytes) || e.parkedBytes < e.config.ParkedBytes/2)
+		(p.parking.weight() < e.share(e.config.ParkedBytes) || e.parkedBytes < e.config.ParkedBytes/2)
 }
 
 // park takes a task that has just left the window.

@@ -35,10 +35,12 @@ type Partition struct {
 	shelf []*Task          // waiting for heldBytes to fall; an entry is stale unless its task is shelved
 
 	ready, running int
-	// These are the arrivals of the latest task that may start, has started,
-	// has finished, and has finished or failed.
-	lastToStart, lastStarted, lastFinished, lastEnded uint64
-	draining, halted, dropped                         bool
+	// These are the arrivals of the latest task that may start, has finished,
+	// has finished or failed, and was redriven.
+	lastToStart, lastFinished, lastEnded, lastRedriven uint64
+	// patience is the latest due time that a drain waits for.
+	patience                  Time
+	draining, halted, dropped bool
 
 	dirty         bool
 	outputs       record.Batch // waiting to be taken
@@ -92,6 +94,9 @@ func (e *Engine) Room(p *Partition, from Stream) (records, bytes int) {
 	return records, bytes
 }
 
+// InWindow counts a stream's tasks that are neither retired nor parked.
+func (p *Partition) InWindow(from Stream) int { return p.streams[from].records }
+
 // Admit appends one stream's tasks to p's window. Every offset below next has
 // now been admitted or holds no record.
 func (e *Engine) Admit(p *Partition, from Stream, tasks []*Task, next int64) {
@@ -108,6 +113,9 @@ func (e *Engine) Admit(p *Partition, from Stream, tasks []*Task, next int64) {
 			p.tail.behind = t
 		}
 		p.tail = t
+		if from == FromRedrive {
+			p.lastRedriven = t.arrival
+		}
 		s.records++
 		s.bytes += len(t.Record)
 		if delay := e.handlers[t.Handler].Delay; delay > 0 && from == FromSource {

@@ -12,7 +12,6 @@ func (e *Engine) complete(t *Task, outputs record.Batch) {
 	p := t.partition
 	e.move(t, finished)
 	e.leaveLane(p, t)
-	p.lastFinished, p.lastEnded = max(p.lastFinished, t.arrival), max(p.lastEnded, t.arrival)
 	if e.config.HoldOutputs && t != p.head && !t.parked {
 		t.outputs = slices.Clone(outputs)
 		p.heldBytes += len(outputs)

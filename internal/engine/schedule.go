@@ -47,8 +47,7 @@ func (e *Engine) start(t *Task) bool {
 	case t.HasID && !e.claimID(p, t):
 	default:
 		e.move(t, running)
-		p.lastStarted = max(p.lastStarted, t.arrival)
-		if h.Rate.Interval > 0 && !h.Rate.PerKey {
+		if h.Rate.Interval > 0 && !h.Rate.PerKey && !p.halted {
 			h.tokens = h.tokens.take(h.Rate, e.now)
 		}
 		return true

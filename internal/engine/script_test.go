@@ -58,7 +58,7 @@ type script struct {
 }
 
 var outcomes = map[string]engine.Outcome{
-	"ok": engine.Handled, "dead": engine.DeadLettered, "fail": engine.Failed, "postpone": engine.Postponed,
+	"ok": engine.Handled, "skip": engine.Skipped, "dead": engine.DeadLettered, "fail": engine.Failed, "postpone": engine.Postponed,
 	"unavailable": engine.Unavailable, "interrupt": engine.Interrupted, "stuck": engine.Stuck,
 }
 
@@ -99,7 +99,7 @@ func (s *script) do(verb string, args []string) string {
 	case "halt":
 		s.engine.Halt(s.partition)
 	case "drain":
-		s.engine.Drain(s.partition)
+		s.engine.Drain(s.partition, time.Second)
 	case "idle":
 		return strconv.FormatBool(s.partition.Idle())
 	case "drop":

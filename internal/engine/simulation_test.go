@@ -280,7 +280,7 @@ func (w *world) handOver(number int) {
 	switch s := w.sessions[number]; {
 	case !s.draining:
 		s.draining = true
-		w.engine.Drain(s.partition)
+		w.engine.Drain(s.partition, 2*time.Second)
 	case !s.partition.Idle():
 	case !s.halted:
 		s.halted = true

@@ -77,12 +77,10 @@ func (e *Engine) Open(start *Start) *Partition {
 		e.touch(p)
 	}
 	p.expireIDs(e.now)
-	for _, t := range e.orphans {
-		if t.partition.Source == p.Source {
-			p.joinLane(t)
-			if t.HasID {
-				p.idsOf(e.config.Handlers, t.Handler).claim(t.ID)
-			}
+	for _, t := range e.orphansOf(p.Source) {
+		p.joinLane(t)
+		if t.HasID {
+			p.idsOf(e.config.Handlers, t.Handler).claim(t.ID)
 		}
 	}
 	for _, t := range start.parked {

@@ -103,6 +103,7 @@ func (e *Engine) count(t *Task, n int) {
 	switch p := t.partition; t.phase {
 	case ready:
 		p.ready += n
+		e.handlers[t.Handler].ready += n
 		e.handlers[t.Handler].queued += n
 	case blocked:
 		e.handlers[t.Handler].queued += n

@@ -2,7 +2,6 @@ package invoke
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -59,6 +58,7 @@ func (w *Worker) attemptBatch(h *Handler, job []Item, now time.Time) {
 	}
 }
 
+func (item *Item) lane() lane       { return lane{item.Source, item.Task.Lane} }
 func (item *Item) isDeletion() bool { return item.Task.Record.Value() == nil }
 
 // run calls the handler for items, and for their halves if it fails without naming any.
@@ -66,7 +66,7 @@ func (b *batch) run(candidates []*Item) {
 	var items []*Item
 	var inputs []proto.Message
 	for _, item := range candidates {
-		if b.ctx.Err() != nil || b.failed[lane{item.Source, item.Task.Lane}] {
+		if b.ctx.Err() != nil || b.failed[item.lane()] {
 			continue
 		}
 		// Decoding again keeps what one call did to its messages from the next.
@@ -139,7 +139,7 @@ func (r *reply) make(h *Handler, items []*Item, inputs []proto.Message) {
 		r.outputs, err = h.method.CallBatch(r.call, inputs)
 	}
 
-	if named, ok := errors.AsType[kpipe.BatchError](err); ok {
+	if named, ok := soleBatchError(err); ok {
 		r.named, err = map[int]*failure{}, nil
 		for i, cause := range named {
 			if i < 0 || i >= len(items) {
@@ -157,13 +157,38 @@ func (r *reply) make(h *Handler, items []*Item, inputs []proto.Message) {
 	}
 }
 
+// soleBatchError finds a BatchError that is all that err has to say. Beside
+// another error, or under a verdict, it does not vouch for the events that it leaves out.
+func soleBatchError(err error) (kpipe.BatchError, bool) {
+	for {
+		switch e := err.(type) { //nolint:errorlint // errors.As would look past what else is there
+		case kpipe.BatchError:
+			return e, true
+		case *binding.VerdictError:
+			return nil, false
+		case interface{ Unwrap() error }:
+			err = e.Unwrap()
+		case interface{ Unwrap() []error }:
+			if len(e.Unwrap()) != 1 {
+				return nil, false
+			}
+			err = e.Unwrap()[0]
+		default:
+			return nil, false
+		}
+	}
+}
+
 // settle gives results to the items of a call that did not fail as a whole.
 func (b *batch) settle(items []*Item, r reply) {
 	// Beside an error, no results is Go's habit, and does not mean that there is nothing to emit.
 	resultsMissing := len(r.named) > 0 && len(r.outputs) == 0 && b.handler.encoder != nil
+	if resultsMissing {
+		b.run(beforeFailures(items, r.named))
+	}
 	for i, item := range items {
 		switch {
-		case b.failed[lane{item.Source, item.Task.Lane}]:
+		case b.failed[item.lane()]:
 		case r.named[i] != nil:
 			b.failItem(item, r.named[i])
 		case resultsMissing:
@@ -175,12 +200,25 @@ func (b *batch) settle(items []*Item, r reply) {
 	}
 }
 
+// beforeFailures returns the items that are not named, and follow none in their lane that is.
+func beforeFailures(items []*Item, named map[int]*failure) (before []*Item) {
+	failed := map[lane]bool{}
+	for i, item := range items {
+		if named[i] != nil {
+			failed[item.lane()] = item.Task.Lane != 0
+		} else if !failed[item.lane()] {
+			before = append(before, item)
+		}
+	}
+	return before
+}
+
 func (b *batch) failItem(item *Item, f *failure) {
 	// Another partition's hand-over may be what made the call fail.
 	if b.ctx.Err() == nil {
 		b.fail(b.handler, item, f)
 	}
 	if item.Task.Lane != 0 {
-		b.failed[lane{item.Source, item.Task.Lane}] = true
+		b.failed[item.lane()] = true
 	}
 }

@@ -58,6 +58,12 @@ func (f *Fetcher) Open(partition Partition, offset int64) (*Cursor, error) {
 	// This keeps the queue from being forwarded to the client's shared one.
 	C.rd_kafka_queue_forward(queue, nil)
 	f.doorbell.attach(queue, c.number)
+	// Unasked, librdkafka looks for a new topic's leaders only once a second.
+	if _, known := f.topics.Load(partition.Topic); !known {
+		if _, err := f.consumer.GetMetadata(&partition.Topic, false, 1000); err == nil {
+			f.topics.Store(partition.Topic, struct{}{})
+		}
+	}
 	f.assigning.Lock()
 	defer f.assigning.Unlock()
 	if err := f.consumer.IncrementalAssign([]confluent.TopicPartition{partition.at(offset)}); err != nil {

@@ -26,6 +26,8 @@ type Fetcher struct {
 
 	// assigning guards a field that the binding writes on every (un)assign.
 	assigning sync.Mutex
+	// topics is the set of those whose metadata has been asked for.
+	topics sync.Map
 
 	mu      sync.Mutex
 	last    uint32

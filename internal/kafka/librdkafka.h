@@ -114,7 +114,6 @@ void rd_kafka_topic_destroy(rd_kafka_topic_t *);
 int rd_kafka_metadata(rd_kafka_t *, int all_topics, rd_kafka_topic_t *, const rd_kafka_metadata_t **, int timeout_ms);
 void rd_kafka_metadata_destroy(const rd_kafka_metadata_t *);
 int rd_kafka_producev(rd_kafka_t *, ...);
-int rd_kafka_flush(rd_kafka_t *, int timeout_ms);
 
 rd_kafka_error_t *rd_kafka_init_transactions(rd_kafka_t *, int timeout_ms);
 rd_kafka_error_t *rd_kafka_begin_transaction(rd_kafka_t *);

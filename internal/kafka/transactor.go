@@ -147,8 +147,6 @@ func (t *Transactor) deliver(ctx context.Context, batches []record.Batch) error 
 	for i, batch := range batches {
 		deliveries[i] = t.producer.Send(batch)
 	}
-	// Flushing cuts the linger short; the deliveries hold the verdict.
-	C.rd_kafka_flush(t.producer.handle, C.int(callSlice.Milliseconds()))
 	var failure error
 	for _, delivery := range deliveries {
 		// One refusal fails the other records too, so look for the cause.

@@ -50,6 +50,11 @@ func (f *Feed) Room(ctx context.Context) (records, bytes int, err error) {
 	return records, bytes, err
 }
 
+// WaitRetired returns once all that was admitted has retired or is parked.
+func (f *Feed) WaitRetired(ctx context.Context) error {
+	return f.await(ctx, func() bool { return f.partition.core.InWindow(f.stream) == 0 })
+}
+
 // Add takes a record, with its original coordinates, that was read at an offset of the stream.
 func (f *Feed) Add(rec record.Record, readAt int64) {
 	t := f.partition.router.Task(rec)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/kpipe-go/kpipe/internal/engine"
 	"github.com/kpipe-go/kpipe/internal/invoke"
@@ -66,7 +67,9 @@ func (p *Partition) Parked() (stats engine.ParkedStats) {
 }
 
 // Drain is engine.Drain.
-func (p *Partition) Drain() { p.pool.update(func(engine.Time) { p.pool.engine.Drain(p.core) }) }
+func (p *Partition) Drain(patience time.Duration) {
+	p.pool.update(func(engine.Time) { p.pool.engine.Drain(p.core, patience) })
+}
 
 // Halt is engine.Halt, and cancels the handlers that run.
 func (p *Partition) Halt() {

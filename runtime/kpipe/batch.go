@@ -21,7 +21,8 @@ import (
 // otherwise the events that did not fail run again.
 //
 // After any other error, but for [RetryAfter] and [Unavailable], the batch is
-// split and run again until the bad event stands alone. Only that one spends an attempt.
+// split and run again until the bad event stands alone. Only that one spends an
+// attempt. A BatchError that is joined with another error counts as such a one.
 type BatchError map[int]error
 
 func (e BatchError) Error() string {
