@@ -122,7 +122,15 @@ func (p *Plan) prepare(ctx context.Context) (admin.Topic, error) {
 	if err := errors.Join(p.checkRoom(redrive), cluster.Fit(ctx, p.source, helper, redrive)); err != nil {
 		return admin.Topic{}, err
 	}
-	redrive.Partitions = max(redrive.Partitions, p.source.Partitions)
+	// The client would not learn of added partitions by asking for their offsets.
+	for looks := 0; redrive.Partitions < p.source.Partitions; looks++ {
+		if !kafka.Pause(ctx, looks) {
+			return admin.Topic{}, fmt.Errorf("wait for the new partitions of %s: %w", helper.Name, context.Cause(ctx))
+		}
+		if redrive, err = p.box.describe(ctx, helper.Name); err != nil {
+			return admin.Topic{}, err
+		}
+	}
 	reader := p.box.newReader(redrive)
 	if earlier := p.ledger.reader; earlier != nil && earlier.topic.ID == redrive.ID {
 		maps.Copy(reader.next, earlier.next)
