@@ -30,7 +30,7 @@ func (r *reader) handler(method protoreflect.MethodDescriptor) rpc {
 	if method.IsStreamingClient() || method.IsStreamingServer() {
 		r.reportf(site{element: method}, `a handler is called once for each event; remove "stream", and return a bundle to emit several`)
 	}
-	input := r.input(method)
+	input, batch := r.input(method), r.batch(at.field("batch"), option.GetBatch())
 	h := &Handler{
 		Method:          method,
 		Input:           input,
@@ -38,8 +38,8 @@ func (r *reader) handler(method protoreflect.MethodDescriptor) rpc {
 		Timeout:         r.duration(at.field("timeout"), option.Timeout, defaultTimeout),
 		Retry:           r.retry(at.field("retry"), option.GetRetry(), input != nil && input.Compacted),
 		DeadLetterTopic: option.GetDeadLetterTopic(),
-		Batch:           r.batch(at.field("batch"), option.GetBatch()),
-		RateLimit:       r.rateLimit(at.field("rate_limit"), option.GetRateLimit(), input),
+		Batch:           batch,
+		RateLimit:       r.rateLimit(at.field("rate_limit"), option.GetRateLimit(), input, batch),
 		Delay:           r.duration(at.field("delay"), option.Delay, 0),
 	}
 	h.Atomic = option.GetAtomic() || h.Output != nil && h.Output.Atomic

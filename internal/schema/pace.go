@@ -28,7 +28,7 @@ func (r *reader) batch(at site, option *kpipev1.Batch) *Batch {
 }
 
 // rateLimit takes a nil input after a mistake.
-func (r *reader) rateLimit(at site, option *kpipev1.RateLimit, input *Event) *RateLimit {
+func (r *reader) rateLimit(at site, option *kpipev1.RateLimit, input *Event, batch *Batch) *RateLimit {
 	if option == nil {
 		return nil
 	}
@@ -41,6 +41,9 @@ func (r *reader) rateLimit(at site, option *kpipev1.RateLimit, input *Event) *Ra
 		r.reportf(at.field("per_second"), "%v is out of range; use %s, or remove rate_limit", rate, rateRange)
 	default:
 		defaultBurst = max(1, int(rate/100))
+		if batch != nil {
+			defaultBurst = max(defaultBurst, min(batch.MaxSize, int(rate)))
+		}
 	}
 	limit.Burst = r.count(at.field("burst"), option.Burst, defaultBurst, math.MaxInt32)
 	if limit.PerKey && input != nil && input.Key == nil && input.DedupID == nil {

@@ -246,3 +246,10 @@ func TestLongestNames(t *testing.T) {
 	s := readService(t, `message E { EVENT {topics: "`+strings.Repeat("x", 239)+`"}; } service S { CONSUMER {group: "g"}; rpc R(E) returns (EMPTY); }`)
 	equal(t, len(schema.Names{}.Helper(s.Group, s.Handlers[0].Topic, "redrive")), 249)
 }
+
+func TestDefaultBurstFillsABatch(t *testing.T) {
+	for rate, burst := range map[float64]int{0.5: 1, 20: 20, 500: 50, 10_000: 100} {
+		got := handlerOf(t, "E", fmt.Sprintf("batch: {max_size: 50} rate_limit: {per_second: %f}", rate)).RateLimit
+		equal(t, got, &schema.RateLimit{PerSecond: rate, Burst: burst})
+	}
+}

@@ -805,7 +805,9 @@ type RateLimit struct {
 	// The steady rate, from 0.000001 to 1,000,000,000. Required.
 	PerSecond *float64 `protobuf:"fixed64,1,opt,name=per_second,json=perSecond,proto3,oneof" json:"per_second,omitempty"`
 	// How many records may start at once after a pause; at least 1. Default: a
-	// hundredth of `per_second`, rounded down, and at least 1.
+	// hundredth of `per_second`, rounded down, and at least 1. A batch holds no more
+	// than this, so beside `batch` it is at least `max_size` or `per_second`,
+	// whichever is less.
 	Burst *int32 `protobuf:"varint,2,opt,name=burst,proto3,oneof" json:"burst,omitempty"`
 	// Gives each key this rate and burst, in place of all keys together, so that a
 	// busy key cannot starve the rest. The input needs a `key` or a `dedup_id`.

@@ -30,49 +30,41 @@ func (k *joinKeeper) watch(ctx context.Context, cluster *kfake.Cluster) {
 			return nil, nil, false
 		}
 		beat := kmsg.HeartbeatRequest{Group: synced.Group, Generation: synced.Generation, MemberID: synced.MemberID, InstanceID: synced.InstanceID}
-		k.beating.Go(func() { k.keepUntilAssigned(ctx, beat) })
+		k.keep(ctx, 0, func() (kmsg.HeartbeatRequest, bool) {
+			assigned, _ := k.assigned.Load(beat.Group)
+			return beat, assigned != beat.Generation
+		})
 		return nil, nil, false
 	})
 	cluster.ControlKey(int16(kmsg.JoinGroup), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		if join := request.(*kmsg.JoinGroupRequest); join.MemberID != "" {
 			beat := kmsg.HeartbeatRequest{Group: join.Group, MemberID: join.MemberID, InstanceID: join.InstanceID}
-			k.beating.Go(func() { k.keep(ctx, beat) })
+			k.keep(ctx, kerr.RebalanceInProgress.Code, func() (kmsg.HeartbeatRequest, bool) {
+				generation, _ := k.generations.Load(beat.Group)
+				beat.Generation, _ = generation.(int32)
+				return beat, true
+			})
 		}
 		return nil, nil, false
 	})
 }
 
-// keep returns when the rebalance is over.
-func (k *joinKeeper) keep(ctx context.Context, beat kmsg.HeartbeatRequest) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(100 * time.Millisecond):
+// keep sends heartbeats for as long as next says that the member waits, and they get the answer that a waiting member would.
+func (k *joinKeeper) keep(ctx context.Context, waiting int16, next func() (kmsg.HeartbeatRequest, bool)) {
+	k.beating.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(100 * time.Millisecond):
+			}
+			beat, waits := next()
+			if !waits {
+				return
+			}
+			if response, err := beat.RequestWith(ctx, k.client); err != nil || response.ErrorCode != waiting {
+				return
+			}
 		}
-		generation, _ := k.generations.Load(beat.Group)
-		request := beat
-		request.Generation, _ = generation.(int32)
-		if response, err := request.RequestWith(ctx, k.client); err != nil || response.ErrorCode != kerr.RebalanceInProgress.Code {
-			return
-		}
-	}
-}
-
-// keepUntilAssigned returns when the leader has synced, or the group has given up on it.
-func (k *joinKeeper) keepUntilAssigned(ctx context.Context, beat kmsg.HeartbeatRequest) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(100 * time.Millisecond):
-		}
-		if generation, _ := k.assigned.Load(beat.Group); generation == beat.Generation {
-			return
-		}
-		request := beat
-		if response, err := request.RequestWith(ctx, k.client); err != nil || response.ErrorCode != 0 {
-			return
-		}
-	}
+	})
 }
