@@ -50,11 +50,11 @@ func allRows() []row {
 		{name: "typed", backlog: fast, entrants: withPeers},
 		{name: "untyped", Variant: workload.Variant{Untyped: true}, backlog: fast, entrants: withPeers},
 		{name: "5ms", Variant: waiting, backlog: slow, entrants: alone},
-		// One order in a hundred fails once, and waits a second.
-		// The rate runs to the very last payment, so it includes a tail in which
-		// little but back-offs remain: one for the last order that fails, and one
-		// more for each failure that waits behind another of its key. The backlog
-		// is long so that the tail is a small part, and the report says how small.
+		// One order in a hundred fails once, and waits a second. What is timed runs
+		// from the first tenth of the output to the very last payment, parked or not.
+		// It so includes a tail of about two back-offs, since a failure may wait
+		// behind another of its key. Even with this backlog, that tail alone costs
+		// about 15% at 250,000 records a second; the report prints its length.
 		{name: "retry", Variant: workload.Variant{Backoff: true}, backlog: long, entrants: []entrant{
 			{name: "failing", program: "kpipe", failures: workload.Hiccups},
 			{name: "no-failures", program: "kpipe"},
