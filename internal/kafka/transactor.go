@@ -100,7 +100,7 @@ func (t *Transactor) Write(ctx context.Context, batches []record.Batch, member *
 	if !clean {
 		t.Close()
 	}
-	if !clean && !errors.Is(err, errTwin) {
+	if !clean && err != nil && !errors.Is(err, errTwin) {
 		// The successor ends what is open, which would hold up readers. If it cannot yet, the next Write goes on trying.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), successorPatience)
 		defer cancel()
