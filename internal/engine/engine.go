@@ -20,6 +20,7 @@ type Engine struct {
 	open     map[Source]*Partition
 	timers   heap[*Task] // by due time; an entry is stale unless its task sleeps until then
 	arrivals uint64
+	share    shares // of each open partition
 
 	// orphans still run, though their partition was dropped. They keep their
 	// key and id if it is opened again.
@@ -30,6 +31,14 @@ type Engine struct {
 	outputBytes int          // waiting to be taken
 	parkedBytes int
 	changed     []Change
+}
+
+// shares are one partition's parts of Config's bounds.
+type shares struct{ windowBytes, parkedBytes, outputBytes int }
+
+func (e *Engine) shareOut() {
+	n := max(len(e.open), 1)
+	e.share = shares{e.config.WindowBytes / n, e.config.ParkedBytes / n, e.config.OutputBytes / n}
 }
 
 // New returns an engine with no partitions.

@@ -122,6 +122,7 @@ func (e *Engine) Drop(p *Partition) {
 	e.outputBytes -= len(p.outputs)
 	e.parkedBytes -= p.parking.weight()
 	delete(e.open, p.Source)
+	e.shareOut()
 	*p = Partition{Source: p.Source, dropped: true}
 	for _, other := range e.open {
 		e.notify(other) // its share has grown

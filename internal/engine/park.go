@@ -77,7 +77,7 @@ func (e *Engine) shouldPark(t *Task) bool {
 	case t.phase == running, t.phase == shelved, t.phase == ready && e.handlers[t.Handler].notBefore() <= e.now:
 		return false // it is about to finish, as far as anyone knows
 	}
-	holdsUpMuch := p.finished.halfOf(e.limit(FromSource)) || p.heldBytes >= e.share(e.config.OutputBytes)
+	holdsUpMuch := p.finished.halfOf(e.limit(FromSource)) || p.heldBytes >= e.share.outputBytes
 	return holdsUpMuch || p.Idle() && e.halfFull(p)
 }
 
@@ -88,7 +88,7 @@ func (e *Engine) canPark(t *Task) bool {
 		return false
 	}
 	return len(t.Record) <= e.handlers[t.Handler].MaxParked && t.phase != stuck &&
-		(p.parking.weight() < e.share(e.config.ParkedBytes) || e.parkedBytes < e.config.ParkedBytes/2)
+		(p.parking.weight() < e.share.parkedBytes || e.parkedBytes < e.config.ParkedBytes/2)
 }
 
 // park takes a task that has just left the window.

@@ -70,13 +70,10 @@ func (p *Partition) tasks() iter.Seq[*Task] {
 	}
 }
 
-// share is each open partition's part of a bound.
-func (e *Engine) share(bytes int) int { return bytes / max(len(e.open), 1) }
-
 // limit bounds a stream's part of a window. Redriven records come on top of
 // the source's, so that neither can starve the other.
 func (e *Engine) limit(from Stream) size {
-	limit := size{e.config.WindowRecords, e.share(e.config.WindowBytes)}
+	limit := size{e.config.WindowRecords, e.share.windowBytes}
 	if from == FromRedrive {
 		limit = size{max(limit.records/4, 1), limit.bytes / 4}
 	}

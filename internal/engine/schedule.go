@@ -60,7 +60,7 @@ func (e *Engine) start(t *Task) bool {
 // head may always run, since its end frees them, and so may what it can wait for.
 func (e *Engine) hasRoomForOutputs(t *Task) bool {
 	p := t.partition
-	return p.heldBytes < e.share(e.config.OutputBytes) || t == p.head || t.parked
+	return p.heldBytes < e.share.outputBytes || t == p.head || t.parked
 }
 
 // schedule puts an unfinished task where it now belongs.
@@ -83,7 +83,7 @@ func (e *Engine) schedule(t *Task) {
 func (e *Engine) unshelve(p *Partition) {
 	switch {
 	case len(p.shelf) == 0:
-	case p.heldBytes <= e.share(e.config.OutputBytes)/2:
+	case p.heldBytes <= e.share.outputBytes/2:
 		for _, t := range p.shelf {
 			if t.phase == shelved {
 				e.schedule(t)

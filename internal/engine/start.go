@@ -73,6 +73,7 @@ func (e *Engine) Open(start *Start) *Partition {
 		p.lastToStart = math.MaxUint64
 	}
 	e.open[p.Source] = p
+	e.shareOut()
 	if start.Uncommitted || e.config.CommitFirst && len(start.parked) > 0 {
 		e.touch(p)
 	}
