@@ -150,13 +150,13 @@ func TestCLIManualsExamples(t *testing.T) {
 
 func TestCLIListFilters(t *testing.T) {
 	e := letterEnv(t)
-	ago := func(hours time.Duration) time.Time { return time.Now().Add(-hours * time.Hour).Truncate(time.Second) }
-	second := ago(5)
+	ago := func(d time.Duration) time.Time { return time.Now().Add(-d).Truncate(time.Second) }
+	second := ago(5 * time.Hour)
 	forge(e,
-		forgery{offset: 1, key: "a", reason: "Card declined", at: ago(50)},
+		forgery{offset: 1, key: "a", reason: "Card declined", at: ago(50 * time.Hour)},
 		forgery{offset: 2, key: "b", reason: "timeout", at: second},
-		forgery{offset: 3, key: "\x00\x07", reason: "timeout", at: ago(3), partition: 1},
-		forgery{offset: 4, key: "c", reason: "bounced", at: ago(1), group: "mail"},
+		forgery{offset: 3, key: "\x00\x07", reason: "timeout", at: ago(3 * time.Hour), partition: 1},
+		forgery{offset: 4, key: "c", reason: "bounced", at: ago(time.Hour), group: "mail"},
 		forgery{offset: 5, topic: "refunds"})
 	stray := &kgo.Record{Topic: e.Name(rig.DeadLetters), Value: []byte("stray")}
 	e.Write(stray)
