@@ -31,9 +31,9 @@ type Env struct {
 	// Logs holds what the test's instances, workers and producers have logged.
 	Logs *Logs
 
-	t      *testing.T
-	client *kgo.Client
-	tails  map[string]*Tail
+	t              *testing.T
+	client, writer *kgo.Client
+	tails          map[string]*Tail
 	// ctx ends with the test, or early with the reason why waiting is pointless.
 	ctx   context.Context
 	abort context.CancelCauseFunc
@@ -54,7 +54,8 @@ func New(t *testing.T) *Env {
 		e.Config.Kafka["heartbeat.interval.ms"] = "200" // Members learn of a rebalance by heartbeat.
 	}
 	maps.Copy(e.Config.Kafka, cluster.settings)
-	e.client = e.writer(kgo.NoCompression())
+	e.client = e.connect()
+	e.writer = e.connectWriter()
 	e.Admin = kadm.NewClient(e.client)
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -65,9 +66,9 @@ func New(t *testing.T) *Env {
 	return e
 }
 
-func (e *Env) writer(codec kgo.CompressionCodec) *kgo.Client {
+func (e *Env) connectWriter() *kgo.Client {
 	e.t.Helper()
-	return e.connect(kgo.ProducerBatchMaxBytes(8<<20), kgo.ProducerBatchCompression(codec))
+	return e.connect(kgo.ProducerBatchMaxBytes(8<<20), kgo.ProducerBatchCompression(kgo.NoCompression()))
 }
 
 func (e *Env) connect(opts ...kgo.Opt) *kgo.Client {

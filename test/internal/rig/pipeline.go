@@ -54,7 +54,9 @@ func (p *Pipeline) Send(works ...*suitev1.Work) []*kgo.Record {
 	for i, work := range works {
 		records[i] = p.Job(work)
 	}
-	p.Write(records...)
+	for part := range slices.Chunk(records, 5000) { // So many small records fit in one batch.
+		p.Write(part...)
+	}
 	return records
 }
 

@@ -38,7 +38,7 @@ func (e *Env) AddPartitions(topic string, total int) {
 	grown, err := e.Admin.UpdatePartitions(e.ctx, total, e.Name(topic))
 	e.Must(errors.Join(err, grown.Error()))
 	e.Await(topic+" to grow", func() bool { return len(e.Ends(topic)) == total })
-	e.client = e.writer(kgo.NoCompression()) // The last one would go on placing keys as before.
+	e.writer = e.connectWriter() // The last one would go on placing keys as before.
 }
 
 // SetTopicSetting changes one of a topic's settings.
@@ -66,6 +66,7 @@ func (e *Env) DeleteTopic(topic string) {
 	e.Must(err)
 	e.Await(topic+" to be gone", func() bool { return !slices.Contains(e.Topics(), topic) })
 	e.client.PurgeTopicsFromClient(e.Name(topic))
+	e.writer.PurgeTopicsFromClient(e.Name(topic))
 }
 
 // Topics lists the test's topics, sorted.
@@ -164,13 +165,13 @@ func (e *Env) Record(topic, key string, event proto.Message) *kgo.Record {
 // Write stores records, placed by key as Java's client does, and fills in their partitions and offsets.
 func (e *Env) Write(records ...*kgo.Record) {
 	e.t.Helper()
-	e.write(e.client, records)
+	e.write(e.writer, records)
 }
 
-// WriteCompressed is Write with gzip.
+// WriteCompressed is Write with gzip, for records that are too large without it.
 func (e *Env) WriteCompressed(records ...*kgo.Record) {
 	e.t.Helper()
-	e.write(e.writer(kgo.GzipCompression()), records)
+	e.write(e.connect(kgo.ProducerBatchMaxBytes(8<<20), kgo.ProducerBatchCompression(kgo.GzipCompression())), records)
 }
 
 func (e *Env) write(client *kgo.Client, records []*kgo.Record) {

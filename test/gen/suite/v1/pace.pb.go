@@ -57,7 +57,10 @@ const file_suite_v1_pace_proto_rawDesc = "" +
 	"\x15delayed-transactional2\\\n" +
 	"\x11BriefDelayService\x124\n" +
 	"\aProcess\x12\r.suite.v1.Job\x1a\x10.suite.v1.Result\"\b\xaa\xf4#\x04J\x022s\x1a\x11\xaa\xf4#\r\n" +
-	"\vbrief-delayB5Z3github.com/kpipe-go/kpipe/test/gen/suite/v1;suitev1b\x06proto3"
+	"\vbrief-delay2u\n" +
+	"\x18LimitedAtMostOnceService\x12;\n" +
+	"\aProcess\x12\r.suite.v1.Job\x1a\x10.suite.v1.Result\"\x0f\xaa\xf4#\vB\t\t\x00\x00\x00\x00\x00\x00i@\x1a\x1c\xaa\xf4#\x18\n" +
+	"\x14limited-at-most-once(\x01B5Z3github.com/kpipe-go/kpipe/test/gen/suite/v1;suitev1b\x06proto3"
 
 var file_suite_v1_pace_proto_goTypes = []any{
 	(*Job)(nil),       // 0: suite.v1.Job
@@ -75,18 +78,20 @@ var file_suite_v1_pace_proto_depIdxs = []int32{
 	1,  // 7: suite.v1.DelayedIdempotentService.Process:input_type -> suite.v1.UniqueJob
 	0,  // 8: suite.v1.DelayedTransactionalService.Process:input_type -> suite.v1.Job
 	0,  // 9: suite.v1.BriefDelayService.Process:input_type -> suite.v1.Job
-	2,  // 10: suite.v1.LimitedService.Process:output_type -> suite.v1.Result
-	2,  // 11: suite.v1.LimitedIdempotentService.Process:output_type -> suite.v1.Result
-	2,  // 12: suite.v1.LimitedTransactionalService.Process:output_type -> suite.v1.Result
-	2,  // 13: suite.v1.FairService.Process:output_type -> suite.v1.Result
-	2,  // 14: suite.v1.FairIdempotentService.Process:output_type -> suite.v1.Result
-	2,  // 15: suite.v1.FairTransactionalService.Process:output_type -> suite.v1.Result
-	2,  // 16: suite.v1.DelayedService.Process:output_type -> suite.v1.Result
-	2,  // 17: suite.v1.DelayedIdempotentService.Process:output_type -> suite.v1.Result
-	2,  // 18: suite.v1.DelayedTransactionalService.Process:output_type -> suite.v1.Result
-	2,  // 19: suite.v1.BriefDelayService.Process:output_type -> suite.v1.Result
-	10, // [10:20] is the sub-list for method output_type
-	0,  // [0:10] is the sub-list for method input_type
+	0,  // 10: suite.v1.LimitedAtMostOnceService.Process:input_type -> suite.v1.Job
+	2,  // 11: suite.v1.LimitedService.Process:output_type -> suite.v1.Result
+	2,  // 12: suite.v1.LimitedIdempotentService.Process:output_type -> suite.v1.Result
+	2,  // 13: suite.v1.LimitedTransactionalService.Process:output_type -> suite.v1.Result
+	2,  // 14: suite.v1.FairService.Process:output_type -> suite.v1.Result
+	2,  // 15: suite.v1.FairIdempotentService.Process:output_type -> suite.v1.Result
+	2,  // 16: suite.v1.FairTransactionalService.Process:output_type -> suite.v1.Result
+	2,  // 17: suite.v1.DelayedService.Process:output_type -> suite.v1.Result
+	2,  // 18: suite.v1.DelayedIdempotentService.Process:output_type -> suite.v1.Result
+	2,  // 19: suite.v1.DelayedTransactionalService.Process:output_type -> suite.v1.Result
+	2,  // 20: suite.v1.BriefDelayService.Process:output_type -> suite.v1.Result
+	2,  // 21: suite.v1.LimitedAtMostOnceService.Process:output_type -> suite.v1.Result
+	11, // [11:22] is the sub-list for method output_type
+	0,  // [0:11] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -106,7 +111,7 @@ func file_suite_v1_pace_proto_init() {
 			NumEnums:      0,
 			NumMessages:   0,
 			NumExtensions: 0,
-			NumServices:   10,
+			NumServices:   11,
 		},
 		GoTypes:           file_suite_v1_pace_proto_goTypes,
 		DependencyIndexes: file_suite_v1_pace_proto_depIdxs,

@@ -268,3 +268,28 @@ func NewBriefDelayService(h BriefDelayServiceHandler, opts ...kpipe.ServiceOptio
 		opts...,
 	)
 }
+
+// LimitedAtMostOnceServiceHandler handles the events of
+// suite.v1.LimitedAtMostOnceService, as consumer group "limited-at-most-once".
+//
+// LimitedAtMostOnceService starts 200 records a second, each at most once.
+//
+// Mode: at-most-once, because it sets at_most_once.
+type LimitedAtMostOnceServiceHandler interface {
+	// Process handles Job from topic "jobs". A nil result emits nothing.
+	Process(context.Context, *v1.Job) (*v1.Result, error)
+}
+
+// NewLimitedAtMostOnceService binds h to suite.v1.LimitedAtMostOnceService, for
+// kpipekafka.Run.
+//
+// Mode: at-most-once, because it sets at_most_once.
+func NewLimitedAtMostOnceService(h LimitedAtMostOnceServiceHandler, opts ...kpipe.ServiceOption) *kpipe.Service {
+	return kpipe.NewService(
+		v1.File_suite_v1_pace_proto.Services().ByName("LimitedAtMostOnceService"),
+		[]kpipe.Method{
+			kpipe.Handle("Process", h.Process),
+		},
+		opts...,
+	)
+}
