@@ -17,6 +17,11 @@ linters:
     - usestdlibvars
     - wastedassign
 
+  exclusions:
+    rules:
+      # These see the pointer checks that cgo writes around a call, not the source.
+      - {path: internal/kafka/, linters: [gocritic], text: "^(dupSubExpr|underef):"}
+
   settings:
     errcheck:
       exclude-functions:
@@ -83,20 +88,20 @@ linters:
         above-checkpoint:
           files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka}/**", "!$test"]
           deny: [{pkg: github.com/kpipe-go/kpipe/internal/checkpoint, desc: *layers}]
-        above-consumer:
-          files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint}/**", "!$test"]
-          deny: [{pkg: github.com/kpipe-go/kpipe/internal/consumer, desc: *layers}]
-        above-publish:
-          files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,consumer}/**", "!$test"]
-          deny: [{pkg: github.com/kpipe-go/kpipe/internal/publish, desc: *layers}]
         above-admin:
-          files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,consumer,publish}/**", "!$test"]
+          files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint}/**", "!$test"]
           deny: [{pkg: github.com/kpipe-go/kpipe/internal/admin, desc: *layers}]
         above-deadletter:
-          files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,consumer,publish,admin}/**", "!$test"]
+          files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,admin}/**", "!$test"]
           deny: [{pkg: github.com/kpipe-go/kpipe/internal/deadletter, desc: *layers}]
+        above-consumer:
+          files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,admin,deadletter}/**", "!$test"]
+          deny: [{pkg: github.com/kpipe-go/kpipe/internal/consumer, desc: *layers}]
+        above-publish:
+          files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,admin,deadletter,consumer}/**", "!$test"]
+          deny: [{pkg: github.com/kpipe-go/kpipe/internal/publish, desc: *layers}]
         above-ops:
-          files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,consumer,publish,admin,deadletter}/**", "!$test"]
+          files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,admin,deadletter,consumer,publish}/**", "!$test"]
           deny: [{pkg: github.com/kpipe-go/kpipe/internal/ops, desc: *layers}]
         above-wiring:
           files: ["**/internal/{binding,record,schema,wire,state,engine,invoke,pool,kafka,checkpoint,consumer,publish,admin,deadletter,ops}/**", "!$test"]

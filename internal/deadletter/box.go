@@ -131,7 +131,7 @@ func (b *Box) list(ctx context.Context, filter Filter, progress Progress, yield 
 	matches, source, ledgers := filter.matcher(b.source.Names), b.sourceName(), map[string]*ledger{}
 	reader := b.newReader(b.letters)
 	reader.progress = progress
-	err := reader.advance(ctx, stable, func(r record.Record) error {
+	err := reader.advance(ctx, kafka.Stable, func(r record.Record) error {
 		letter, err := readLetter(r)
 		switch {
 		case err != nil:
@@ -168,7 +168,7 @@ func (b *Box) Show(ctx context.Context, place Place) (Letter, error) {
 	reader := b.newReader(b.letters)
 	if int(place.Partition) < b.letters.Partitions {
 		reader.only(map[int32]int64{place.Partition: place.Offset})
-		err := reader.advance(ctx, stable, func(r record.Record) error {
+		err := reader.advance(ctx, kafka.Stable, func(r record.Record) error {
 			found = r
 			return errFound
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/kpipe-go/kpipe/internal/admin"
+	"github.com/kpipe-go/kpipe/internal/kafka"
 	"github.com/kpipe-go/kpipe/internal/record"
 )
 
@@ -41,7 +42,7 @@ func (n *newest) advance(ctx context.Context) error {
 	if len(n.offsets) == 0 {
 		return nil
 	}
-	return n.reader.advance(ctx, latest, func(r record.Record) error {
+	return n.reader.advance(ctx, kafka.Latest, func(r record.Record) error {
 		if last := n.offsets[sourceKey{r.Partition(), string(r.Key())}]; last != nil && r.Key() != nil {
 			*last = r.Offset()
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/kpipe-go/kpipe/internal/kafka"
 	"github.com/kpipe-go/kpipe/internal/record"
 	"github.com/kpipe-go/kpipe/internal/schema"
 	"github.com/kpipe-go/kpipe/internal/state"
@@ -74,14 +75,14 @@ func (b *Box) readLedger(ctx context.Context, group string) (*ledger, error) {
 		return l, err
 	}
 	l.reader = b.newReader(topic)
-	if err := l.advance(ctx, stable); err != nil {
+	if err := l.advance(ctx, kafka.Stable); err != nil {
 		return nil, err
 	}
 	l.trimmed = slices.Max(l.reader.first) > 0
 	return l, nil
 }
 
-func (l *ledger) advance(ctx context.Context, to bound) error {
+func (l *ledger) advance(ctx context.Context, to kafka.Place) error {
 	return l.reader.advance(ctx, to, func(r record.Record) error {
 		if err := l.add(r); err != nil {
 			return fmt.Errorf("cannot tell which letters were redriven: %s[%d] offset %d: %w", l.name, r.Partition(), r.Offset(), err)

@@ -24,19 +24,8 @@ func patiently(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, patience, errNoAnswer)
 }
 
-// A bound is a place in each partition of a topic.
-type bound int
-
-const (
-	earliest bound = iota
-	// stable is the end that can be read at once.
-	stable
-	// latest is the end with open transactions, which a reader waits for.
-	latest
-)
-
-// offsets finds a bound in each partition of topic.
-func (b *Box) offsets(ctx context.Context, topic admin.Topic, at bound) ([]int64, error) {
+// offsets finds a place in each partition of topic.
+func (b *Box) offsets(ctx context.Context, topic admin.Topic, at kafka.Place) ([]int64, error) {
 	partitions := make([]kafka.Partition, topic.Partitions)
 	for i := range partitions {
 		partitions[i] = kafka.Partition{Topic: topic.Name, Number: int32(i)}
@@ -44,14 +33,7 @@ func (b *Box) offsets(ctx context.Context, topic admin.Topic, at bound) ([]int64
 	ctx, cancel := patiently(ctx)
 	defer cancel()
 	found, err := kafka.Retry(ctx, func() (map[kafka.Partition]int64, error) {
-		switch at {
-		case earliest:
-			return b.source.Cluster.Offsets(ctx, kafka.Earliest, partitions...)
-		case stable:
-			return b.source.Cluster.StableEnds(ctx, partitions...)
-		default:
-			return b.source.Cluster.Offsets(ctx, kafka.Latest, partitions...)
-		}
+		return b.source.Cluster.Offsets(ctx, at, partitions...)
 	})
 	offsets := make([]int64, len(partitions))
 	for i, p := range partitions {
@@ -84,11 +66,11 @@ func (r *reader) only(starts map[int32]int64) { r.next = starts }
 
 // advance yields the records up to a bound. It merges partitions by time, which
 // also keeps all their fetches busy.
-func (r *reader) advance(ctx context.Context, to bound, yield func(record.Record) error) (err error) {
+func (r *reader) advance(ctx context.Context, to kafka.Place, yield func(record.Record) error) (err error) {
 	if r.end, err = r.box.offsets(ctx, r.topic, to); err != nil {
 		return err
 	}
-	if r.first, err = r.box.offsets(ctx, r.topic, earliest); err != nil {
+	if r.first, err = r.box.offsets(ctx, r.topic, kafka.Earliest); err != nil {
 		return err
 	}
 	var opened []*stretch

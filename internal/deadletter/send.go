@@ -157,10 +157,10 @@ func (p *Plan) nextBatch(ctx context.Context, writer *kafka.Transactor, count in
 	if _, err := kafka.Retry(connecting, func() (struct{}, error) { return struct{}{}, writer.Connect(connecting) }); err != nil {
 		return nil, 0, err
 	}
-	if err := p.ledger.advance(ctx, latest); err != nil {
+	if err := p.ledger.advance(ctx, kafka.Latest); err != nil {
 		return nil, 0, err
 	}
-	ends, err := p.box.offsets(ctx, p.box.letters, latest)
+	ends, err := p.box.offsets(ctx, p.box.letters, kafka.Latest)
 	if err != nil {
 		return nil, 0, err
 	}

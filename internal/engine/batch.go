@@ -6,8 +6,8 @@ import "time"
 func (h *handler) batchStartsAt(oldest *Task) Time {
 	at := h.notBefore()
 	if h.Rate.Interval > 0 && !h.Rate.PerKey {
-		more := min(time.Duration(min(h.queued, h.BatchSize)-1), h.Rate.Slack/h.Rate.Interval)
-		at = at.Add(min(more*h.Rate.Interval, h.BatchWait))
+		more := min(min(h.queued, h.BatchSize)-1, int(h.Rate.Slack/h.Rate.Interval))
+		at = at.Add(min(time.Duration(more)*h.Rate.Interval, h.BatchWait))
 	}
 	if h.hasFullBatch() {
 		return at

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -176,12 +177,14 @@ func topicErrors(verb string, results []confluent.TopicResult, err error, alread
 	return errors.Join(errs...)
 }
 
-// Place is a place in a partition: [Earliest], [Latest] or [Since].
+// Place is a place in a partition: [Earliest], [Stable], [Latest] or [Since].
 type Place int64
 
 const (
 	// Earliest is the oldest offset that the log still has.
 	Earliest = Place(confluent.EarliestOffsetSpec)
+	// Stable is the end that can be read without waiting for a transaction.
+	Stable = Place(math.MinInt64)
 	// Latest is the end of the log, with open transactions.
 	Latest = Place(confluent.LatestOffsetSpec)
 )
@@ -192,12 +195,16 @@ func Since(millis int64) Place { return Place(max(millis, 0)) }
 
 // Offsets finds a place in each partition.
 func (a *Admin) Offsets(ctx context.Context, place Place, partitions ...Partition) (map[Partition]int64, error) {
+	isolation := confluent.IsolationLevelReadUncommitted
+	if place == Stable {
+		place, isolation = Latest, confluent.IsolationLevelReadCommitted
+	}
 	specs := map[confluent.TopicPartition]confluent.OffsetSpec{}
 	for _, p := range partitions {
 		specs[p.at(0)] = confluent.OffsetSpec(place)
 	}
 	result, err := a.client.ListOffsets(ctx, specs,
-		confluent.SetAdminIsolationLevel(confluent.IsolationLevelReadUncommitted), confluent.SetAdminRequestTimeout(adminTimeout))
+		confluent.SetAdminIsolationLevel(isolation), confluent.SetAdminRequestTimeout(adminTimeout))
 	if err != nil {
 		return nil, fmt.Errorf("list offsets: %w", err)
 	}

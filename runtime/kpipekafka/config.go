@@ -45,7 +45,7 @@ type Config struct {
 type CreateTopics string
 
 const (
-	// CreateHelpers, the default, makes helper and dead-letter topics.
+	// CreateHelpers makes helper and dead-letter topics. It is the default.
 	CreateHelpers CreateTopics = "helpers"
 	// CreateAll makes event topics too.
 	CreateAll CreateTopics = "all"
@@ -57,7 +57,7 @@ const (
 type Start string
 
 const (
-	// StartEarliest, the default, starts at the oldest record.
+	// StartEarliest starts at the oldest record. It is the default.
 	StartEarliest Start = "earliest"
 	// StartLatest starts after the newest record.
 	StartLatest Start = "latest"
