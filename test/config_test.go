@@ -3,7 +3,6 @@ package test
 import (
 	"context"
 	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -26,8 +25,7 @@ func TestRenames(t *testing.T) {
 	in.Stop()
 	e.Tail("results-stg").Exactly(1)
 	e.Tail("jobs-stg.DLT").Exactly(1)
-	topics := slices.DeleteFunc(e.Topics(), func(topic string) bool { return strings.HasSuffix(topic, ".retry") })
-	equalList(t, "topics", topics, "blue.jobs-stg.dedup", "jobs-stg", "jobs-stg.DLT", "results-stg")
+	equalList(t, "topics", e.Topics(), "blue.jobs-stg.dedup", "blue.jobs-stg.retry", "jobs-stg", "jobs-stg.DLT", "results-stg")
 }
 
 func TestCreateHelpersIsTheDefault(t *testing.T) {
@@ -40,6 +38,7 @@ func TestCreateHelpersIsTheDefault(t *testing.T) {
 
 	e.Start(service).AwaitPage("/readyz", true)
 	equal(t, "partitions of the dedup topic", len(e.Ends("idempotent.jobs.dedup")), 3)
+	equal(t, "partitions of the retry topic", len(e.Ends("idempotent.jobs.retry")), 3)
 	e.Tail(rig.DeadLetters).Exactly(0)
 }
 
@@ -55,7 +54,7 @@ func TestCreateAll(t *testing.T) {
 func TestCreateNone(t *testing.T) {
 	p := pipeline(t, rig.Idempotent, 1)
 	p.Config.CreateTopics = kpipekafka.CreateNone
-	mentions(t, "error", p.Refused(p.Service(rig.Echo)).Error(), p.Name(rig.DeadLetters), p.Name("idempotent.jobs.dedup"))
+	mentions(t, "error", p.Refused(p.Service(rig.Echo)).Error(), p.Name(rig.DeadLetters), p.Name("idempotent.jobs.dedup"), p.Name("idempotent.jobs.retry"))
 	equalList(t, "topics", p.Topics(), rig.Jobs, rig.Results)
 
 	p.Config.CreateTopics = kpipekafka.CreateHelpers
@@ -104,17 +103,22 @@ func TestWrongSettingsAreRefusedByName(t *testing.T) {
 	base := p.Config.Kafka
 	base["sasl.password"] = secret
 	for name, value := range map[string]string{
-		"enable.auto.commit":    "true",
-		"isolation.level":       "read_uncommitted",
-		"enable.idempotence":    "false",
-		"acks":                  "1",
-		"request.required.acks": "0",
-		"transactional.id":      "shared",
-		"group.id":              "other",
-		"partitioner":           "random",
-		"auto.offset.reset":     "latest",
-		"sasl.pasword":          secret, // A slip of the hand must not print the value.
-		"linger.ms":             "soon",
+		"enable.auto.commit":          "true",
+		"isolation.level":             "read_uncommitted",
+		"enable.idempotence":          "false",
+		"acks":                        "1",
+		"request.required.acks":       "0",
+		"transactional.id":            "shared",
+		"group.id":                    "other",
+		"partitioner":                 "random",
+		"auto.offset.reset":           "latest",
+		"topic.acks":                  "1",
+		"topic.request.required.acks": "0",
+		"topic.partitioner":           "random",
+		"topic.auto.offset.reset":     "latest",
+		"topic.message.timeout.ms":    "1000",
+		"sasl.pasword":                secret, // A slip of the hand must not print the value.
+		"linger.ms":                   "soon",
 	} {
 		p.Config.Kafka = maps.Clone(base)
 		p.Config.Kafka[name] = value

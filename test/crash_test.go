@@ -21,13 +21,20 @@ var paced = echoAfter(func(_ context.Context, w *work) error {
 	return nil
 })
 
-// TestKills sends records in rounds, and kills a busy worker in the middle of
-// each. KPIPE_TEST_RECORDS sets the number of records for each mode.
-func TestKills(t *testing.T) {
-	records, err := strconv.Atoi(cmp.Or(os.Getenv("KPIPE_TEST_RECORDS"), "3000"))
+// testRecords returns KPIPE_TEST_RECORDS, or small where that is not set.
+func testRecords(t *testing.T, small int) int {
+	t.Helper()
+	records, err := strconv.Atoi(cmp.Or(os.Getenv("KPIPE_TEST_RECORDS"), strconv.Itoa(small)))
 	if err != nil || records < 1000 {
 		t.Fatal("KPIPE_TEST_RECORDS: want a number from 1000 up")
 	}
+	return records
+}
+
+// TestKills sends records in rounds, and kills a busy worker in the middle of
+// each. KPIPE_TEST_RECORDS sets the number of records for each mode.
+func TestKills(t *testing.T) {
+	records := testRecords(t, 3000)
 	const (
 		workers     = 3
 		concurrency = 64

@@ -72,6 +72,36 @@ func TestDedupSurvivesRebalance(t *testing.T) {
 	})
 }
 
+func TestSourceGrowsWhileRunning(t *testing.T) {
+	rig.DedupModes.Run(t, 1, func(t *testing.T, p *rig.Pipeline) {
+		const partitions = 3
+		p.Config.Kafka["topic.metadata.refresh.interval.ms"] = "500"
+		gate := p.Gate()
+		late := rig.KeyOn("late", partitions-1, partitions)
+		calls := p.Watch(echoAfter(func(_ context.Context, w *work) error {
+			if w.GetKey() == late && !gate.IsOpen() {
+				return kpipe.RetryAfter(100*time.Millisecond, errNotYet)
+			}
+			return nil
+		}))
+		p.Send(rig.Work("early", 1))
+		in := p.Serve(calls.Handle)
+		p.Settle()
+
+		p.AddPartitions(rig.Jobs, partitions)
+		sent := append(rig.Works(30, 30), rig.Work(late, 1))
+		p.Send(sent...)
+		p.AwaitParked(1)
+		equal(t, "partition of the parked record", p.Parked(p.Group, rig.Jobs)[0].Partition, partitions-1)
+		gate.Open()
+		p.Finish(len(sent)+1, 0, in)
+		equal(t, "partitions of the dedup topic", len(p.Ends(p.Group+".jobs.dedup")), partitions)
+
+		p.Send(sent...) // The new partitions' ids were stored.
+		p.Finish(len(sent)+1, 0, p.Serve(calls.Handle))
+	})
+}
+
 func TestTwoCopiesNeverRunAtOnce(t *testing.T) {
 	rig.DedupModes.Run(t, 1, func(t *testing.T, p *rig.Pipeline) {
 		gate := p.Gate()

@@ -15,7 +15,10 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	rig.Main(m, map[string]rig.Handler{"paced": paced, "stuck": stuck})
+	rig.Main(m, map[string]rig.Handler{
+		"paced": paced, "stuck": stuck, "deferring": deferring, "hanging": hanging, "retrying": retrying,
+		"failing": failing, "slow": slow, "obstructed": obstructed, "telling": telling,
+	})
 }
 
 // The schema's messages, by shorter names.

@@ -37,6 +37,27 @@ func TestMetrics(t *testing.T) {
 	})
 }
 
+func TestFailedCheckpointsAreCounted(t *testing.T) {
+	t.Parallel()
+	// Kafka goes away before the commit is asked for, or just as it is.
+	for outcome, request := range map[string]kmsg.Key{"aborted": kmsg.Produce, "unknown": kmsg.EndTxn} {
+		t.Run(outcome, func(t *testing.T) {
+			p := pipeline(t, rig.Transactional, 1)
+			sent, in, network := goesAwayAt(p, request)
+			count := func(outcome string) float64 {
+				n, _ := in.Metric("kpipe_checkpoints_total", "group="+p.Name(p.Group), "result="+outcome)
+				return n
+			}
+			p.Await("the checkpoint to be counted", func() bool { return count(outcome) > 0 })
+			if outcome == "aborted" {
+				equal(t, "checkpoints of unknown outcome", count("unknown"), 0)
+			}
+			network.Up()
+			deliveredOnce(t, sent, p.Finish(len(sent), 0, in).Results)
+		})
+	}
+}
+
 func TestLagEndsAtZeroBehindATransactionMarker(t *testing.T) {
 	p := pipeline(t, rig.AtLeastOnce, 1)
 	p.Send(rig.Work("k", 1))

@@ -90,11 +90,7 @@ func TestExpiredRecordsAreCounted(t *testing.T) {
 	p.Send(sent[:2]...)
 	p.Finish(2, 0, p.Serve(rig.Echo))
 	p.Send(sent[2:]...)
-	oldest := kadm.Offsets{}
-	oldest.AddOffset(p.Name(rig.Jobs), 0, 9, -1)
-	deleted, err := p.Admin.DeleteRecords(t.Context(), oldest)
-	p.Must(err)
-	p.Must(deleted.Error())
+	p.DeleteRecords(rig.Jobs, 0, 9)
 
 	in := p.Serve(rig.Echo)
 	in.AwaitMetric(7, "kpipe_records_expired_total")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kpipe-go/kpipe/test/internal/proxy"
 	"github.com/kpipe-go/kpipe/test/internal/rig"
 )
 
@@ -77,4 +78,35 @@ func TestShutdownWithTheBrokerDown(t *testing.T) {
 		p.Config.Brokers, p.Config.DrainTimeout = direct, 0
 		deliveredOnce(t, sent, p.Finish(len(sent), 0, p.Serve(rig.Echo)).Results)
 	})
+}
+
+// goesAwayAt starts an instance, has it finish one record, and takes Kafka away
+// when the checkpoint of a second has come as far as a request.
+func goesAwayAt(p *rig.Pipeline, request kmsg.Key) (sent []*work, in *rig.Instance, network *proxy.Proxy) {
+	network, sent = p.Proxy(), rig.Works(2, 1)
+	p.Send(sent[0])
+	in = p.Serve(rig.Echo)
+	p.Settle()
+	held := network.Hold(request)
+	p.Send(sent[1])
+	p.Await(request.Name(), held.Caught)
+	network.Down()
+	return sent, in, network
+}
+
+func TestOutageInACheckpoint(t *testing.T) {
+	p := pipeline(t, rig.Transactional, 1)
+	p.ShortenSessions()
+	sent, in, network := goesAwayAt(p, kmsg.TxnOffsetCommit)
+	time.Sleep(12 * time.Second) // The outage outlasts the transaction and the session.
+	network.Up()
+	deliveredOnce(t, sent, p.Finish(len(sent), 0, in).Results)
+}
+
+func TestShutdownWithTheBrokerGoneInACheckpoint(t *testing.T) {
+	p := pipeline(t, rig.Transactional, 1)
+	p.Config.DrainTimeout = 2 * time.Second
+	_, in, _ := goesAwayAt(p, kmsg.TxnOffsetCommit)
+	in.Shutdown()
+	refused(t, in.Wait())
 }

@@ -2,7 +2,6 @@ package test
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -29,15 +28,32 @@ func (f *feeder) feedUntil(what string, done func() bool) {
 	})
 }
 
+// join starts an instance, and keeps the pipeline busy until the instance has work.
+func (f *feeder) join(handler rig.Handler) *rig.Instance {
+	own := f.Watch(handler)
+	in := f.Serve(own.Handle)
+	f.feedUntil("a new instance to get work", func() bool { return len(own.All()) > 0 })
+	return in
+}
+
+func (f *feeder) leave(in *rig.Instance) {
+	in.Shutdown()
+	f.feedUntil("an instance to leave", in.Ended)
+	in.Stop()
+}
+
 func TestCooperativeRebalances(t *testing.T) { rig.AllModes.Run(t, 4, joinAndLeaveUnderLoad) }
 
-func TestEagerRebalances(t *testing.T) {
+func TestEagerRebalances(t *testing.T) { eagerly(t, rig.AllModes, 4, joinAndLeaveUnderLoad) }
+
+// eagerly is modes.Run with an eager assignor.
+func eagerly(t *testing.T, modes rig.Modes, partitions int32, test func(*testing.T, *rig.Pipeline)) {
 	if !rig.ClassicGroups() {
 		t.Skip("only the classic group protocol has eager assignors")
 	}
-	rig.AllModes.Run(t, 4, func(t *testing.T, p *rig.Pipeline) {
+	modes.Run(t, partitions, func(t *testing.T, p *rig.Pipeline) {
 		p.Config.Kafka["partition.assignment.strategy"] = "range"
-		joinAndLeaveUnderLoad(t, p)
+		test(t, p)
 	})
 }
 
@@ -49,34 +65,21 @@ func joinAndLeaveUnderLoad(t *testing.T, p *rig.Pipeline) {
 		return nil
 	}))
 	f := feeder{Pipeline: p, calls: all}
-	join := func() *rig.Instance {
-		own := p.Watch(all.Handle)
-		in := p.Serve(own.Handle)
-		f.feedUntil("a new instance to get work", func() bool { return len(own.All()) > 0 })
-		return in
-	}
-	leave := func(in *rig.Instance) {
-		in.Shutdown()
-		f.feedUntil("an instance to leave", in.Ended)
-		in.Stop()
-	}
-
-	first, second, third := join(), join(), join()
-	leave(first)
-	fourth := join()
-	leave(second)
-	leave(third)
+	first, second, third := f.join(all.Handle), f.join(all.Handle), f.join(all.Handle)
+	f.leave(first)
+	fourth := f.join(all.Handle)
+	f.leave(second)
+	f.leave(third)
 	deliveredOnce(t, f.sent, p.Finish(len(f.sent), 0, fourth).Results)
 	equal(t, "calls", len(all.All()), len(f.sent))
 }
 
 func TestRetryingRecordsMoveWithTheirPartitions(t *testing.T) {
 	rig.AllModes.Run(t, 2, func(t *testing.T, p *rig.Pipeline) {
-		p.Config.DrainTimeout = 2 * time.Second
 		mended := p.Gate()
 		handler := echoAfter(func(_ context.Context, w *work) error {
 			if w.GetSeq() == 2 && !mended.IsOpen() {
-				return kpipe.RetryAfter(100*time.Millisecond, errors.New("not yet"))
+				return kpipe.RetryAfter(100*time.Millisecond, errNotYet)
 			}
 			return nil
 		})
@@ -90,8 +93,6 @@ func TestRetryingRecordsMoveWithTheirPartitions(t *testing.T) {
 		first.Stop()
 
 		mended.Open()
-		p.AwaitDelivery(sent)
-		second.Stop()
-		p.Verify(sent)
+		deliveredOnce(t, sent, p.Finish(len(sent), 0, second).Results)
 	})
 }

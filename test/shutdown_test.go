@@ -11,6 +11,9 @@ import (
 	"github.com/kpipe-go/kpipe/test/internal/rig"
 )
 
+// shortDrain is the least drain timeout that leaves the last checkpoint all of its usual time.
+const shortDrain = 10 * time.Second
+
 func TestDrainLetsRunningHandlersFinish(t *testing.T) {
 	rig.AllModes.Run(t, 1, func(t *testing.T, p *rig.Pipeline) {
 		gate := p.Gate()
@@ -41,7 +44,7 @@ func TestDrainLetsRunningHandlersFinish(t *testing.T) {
 func TestCancelledHandlersSpendNoAttempt(t *testing.T) {
 	rig.AllModes.Run(t, 2, func(t *testing.T, p *rig.Pipeline) {
 		const keys = 50
-		p.Config.DrainTimeout = 6 * time.Second
+		p.Config.DrainTimeout = shortDrain
 		calls := p.Watch(echoAfter(func(ctx context.Context, _ *work) error {
 			if attempt(ctx) < rig.MaxAttempts { // One more failure would make a dead letter.
 				return errors.New("not yet")
@@ -59,9 +62,8 @@ func TestCancelledHandlersSpendNoAttempt(t *testing.T) {
 		again := p.Watch(rig.Echo)
 		deliveredOnce(t, sent, p.Finish(len(sent), 0, p.Serve(again.Handle)).Results)
 		for _, call := range again.All() {
-			if call.Record.Attempt > rig.MaxAttempts {
-				t.Errorf("%s came again as attempt %d", call.Work.GetId(), call.Record.Attempt)
-			}
+			want := map[int64]int{1: rig.MaxAttempts, 2: 1}[call.Work.GetSeq()]
+			equal(t, "attempt of "+call.Work.GetId(), call.Record.Attempt, want)
 		}
 	})
 }
@@ -75,8 +77,7 @@ var stuck = echoAfter(func(_ context.Context, w *work) error {
 })
 
 func TestRetryingRecordSurvivesRestart(t *testing.T) {
-	rig.AllModes.Run(t, 1, func(_ *testing.T, p *rig.Pipeline) {
-		p.Config.DrainTimeout = 6 * time.Second
+	rig.AllModes.Run(t, 1, func(t *testing.T, p *rig.Pipeline) {
 		sent := rig.Works(30, 3)
 		p.Send(sent...)
 		calls := p.Watch(stuck)
@@ -85,10 +86,7 @@ func TestRetryingRecordSurvivesRestart(t *testing.T) {
 		calls.AwaitOf("k0/1", 3)
 		in.Stop()
 
-		in = p.Serve(rig.Echo)
-		p.AwaitDelivery(sent)
-		in.Stop()
-		p.Verify(sent)
+		deliveredOnce(t, sent, p.Finish(len(sent), 0, p.Serve(rig.Echo)).Results)
 	})
 }
 
