@@ -141,7 +141,7 @@ func TestDeletesOfIntegerKeysBetweenBatches(t *testing.T) {
 		publish(3)
 		equal(t, "key of a tombstone", string(p.Tail(stock).All()[8].Key), string(binary.BigEndian.AppendUint64(nil, 1<<40)))
 		// Keys that are no 64-bit integer must not be taken for one.
-		for _, key := range []string{"", "abc", "123456789"} {
+		for _, key := range []string{"abc", "123456789"} {
 			p.Write(tombstone(p.Record(stock, key, &suitev1.Stock{})))
 		}
 
@@ -151,7 +151,7 @@ func TestDeletesOfIntegerKeysBetweenBatches(t *testing.T) {
 			equalList(t, "results", handled[key], key+"/1", key+"/2", key+"/deleted", key+"/3")
 		}
 		equal(t, "events handled", len(batches.All()), 4*len(skus))
-		for _, letter := range p.Tail(stock + ".DLT").Exactly(3) {
+		for _, letter := range p.Tail(stock + ".DLT").Exactly(2) {
 			mentions(t, "reason", reason(letter), "key")
 		}
 	})
@@ -200,4 +200,12 @@ func TestUntypedTombstoneIsNotGuessedBetweenTwoHandlers(t *testing.T) {
 	handled := finishTopic(p, prices, p.Start(suitev1kpipe.NewOfferService(onPrices(rig.Echo))))
 	equal(t, "results", fmt.Sprint(handled), "map[discount b:[discount b/deleted]]")
 	isCopy(t, p.Tail(prices + ".DLT").Exactly(1)[0], ambiguous)
+}
+
+func TestTombstoneWithoutAKeyIsDeadLettered(t *testing.T) {
+	p := pipeline(t, priceModes[0], 1)
+	p.CreateTopics(1, prices) // A compacted topic would refuse it.
+	p.Write(tombstone(price(p, deletion(""))))
+	equal(t, "keys with results", len(finishTopic(p, prices, p.Serve(rig.Echo))), 0)
+	mentions(t, "reason", reason(p.Tail(prices + ".DLT").Exactly(1)[0]), "key")
 }

@@ -178,7 +178,7 @@ func TestRollingDeployRepeatsNoSuccess(t *testing.T) {
 			f.leave(in)
 		}
 		mended.Open()
-		sent := append(f.sent, troubled...)
+		sent := slices.Concat(f.sent, troubled)
 		deliveredOnce(t, sent, p.Finish(len(sent), 0, old...).Results)
 		equal(t, "calls that succeeded", len(succeeded.All()), len(sent))
 	})
