@@ -34,6 +34,7 @@ func testRecords(t *testing.T, small int) int {
 // TestKills sends records in rounds, and kills a busy worker in the middle of
 // each. KPIPE_TEST_RECORDS sets the number of records for each mode.
 func TestKills(t *testing.T) {
+	rig.NeedKafka(t, "the embedded broker can leave a group stuck when members die during a rebalance")
 	records := testRecords(t, 3000)
 	const (
 		workers     = 3

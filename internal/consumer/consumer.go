@@ -26,8 +26,10 @@ const (
 	// A window holds several rounds of work for every worker, even with one partition.
 	minWindowRecords       = 2048
 	windowRecordsPerWorker = 8
-	windowBatches          = 4
-	maxWaitingOutputBytes  = 4 << 20
+	// At most once, a window is what a crash loses.
+	minAtMostOnceRecords  = 256
+	windowBatches         = 4
+	maxWaitingOutputBytes = 4 << 20
 	// Restoring blocks a thread, and holds a partition's state twice.
 	maxRestores = 16
 )
@@ -134,6 +136,9 @@ func New(ctx context.Context, config Config) (_ *Consumer, err error) {
 }
 
 func (c *Consumer) windowRecords() int {
+	if c.Model.AtMostOnce {
+		return max(minAtMostOnceRecords, 2*c.Model.Concurrency)
+	}
 	records := max(minWindowRecords, windowRecordsPerWorker*c.Model.Concurrency)
 	for _, h := range c.service.Handlers {
 		records = max(records, windowBatches*h.Policy.BatchSize)

@@ -2,6 +2,9 @@
 // and demos. It speaks Kafka's protocol, with groups and transactions, through
 // franz-go's kfake. It listens on loopback only, logs nothing, and keeps its
 // records in memory until it is closed.
+//
+// A group can get stuck on it when members are killed during a rebalance. Test
+// such crashes on Apache Kafka.
 package broker
 
 import (

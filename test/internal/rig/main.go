@@ -69,6 +69,14 @@ func list(variable string) []string {
 	return strings.FieldsFunc(os.Getenv(variable), func(r rune) bool { return r == ',' || r == ' ' })
 }
 
+// NeedKafka skips a test that the embedded broker cannot run.
+func NeedKafka(t *testing.T, why string) {
+	t.Helper()
+	if len(list("KPIPE_TEST_BROKERS")) == 0 {
+		t.Skipf("%s; set KPIPE_TEST_BROKERS to an Apache Kafka, such as that of scripts/kafka", why)
+	}
+}
+
 // ClassicGroups reports whether consumers use the classic group protocol. Under
 // the other, session.timeout.ms, heartbeat.interval.ms and
 // partition.assignment.strategy may not be set.
