@@ -152,8 +152,9 @@ func TestRollingDeployRepeatsNoSuccess(t *testing.T) {
 			case trouble == "failing" && !mended.IsOpen():
 				return nil, kpipe.RetryAfter(100*time.Millisecond, errNotYet)
 			case trouble == "slow":
+				// On a slow machine, timeouts must not use up the record's attempts.
 				if err := mended.WaitOr(ctx); err != nil {
-					return nil, err
+					return nil, kpipe.RetryAfter(0, err)
 				}
 			case w.GetSeq()%5 == 0 && attempt(ctx) == 1:
 				return nil, errNotYet

@@ -21,9 +21,10 @@ type feeder struct {
 func (f *feeder) feedUntil(what string, done func() bool) {
 	const keys, backlog = 32, 256
 	f.Await(what, func() bool {
-		from := len(f.sent)
-		f.sent = rig.Works(max(from, len(f.calls.All())+backlog), keys)
-		f.Send(f.sent[from:]...)
+		if from, to := len(f.sent), len(f.calls.All())+backlog; to-from >= backlog/4 {
+			f.sent = rig.Works(to, keys)
+			f.Send(f.sent[from:]...)
+		}
 		return done()
 	})
 }

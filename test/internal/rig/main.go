@@ -10,14 +10,13 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/kpipe-go/kpipe/runtime/kpipetest/broker"
 )
-
-// parallel replaces go test's default, the number of cores: these tests mostly wait.
-const parallel = "48"
 
 // cluster is set by Main, before any test runs.
 var cluster struct {
@@ -42,7 +41,7 @@ func Main(m *testing.M, handlers map[string]Handler) {
 
 func runTests(m *testing.M) error {
 	// m.Run parses the command line afterwards, so -parallel still wins.
-	if err := flag.Set("test.parallel", parallel); err != nil {
+	if err := flag.Set("test.parallel", strconv.Itoa(testsPerCore*runtime.GOMAXPROCS(0))); err != nil {
 		return err
 	}
 	cluster.settings = map[string]string{}
