@@ -186,3 +186,24 @@ func TestDeadLettersDoNotGrow(t *testing.T) {
 		t.Errorf("the reason has %d bytes and ends in %q; want the error's start, cut between characters", len(text), text[max(0, len(text)-10):])
 	}
 }
+
+func TestRefusedRecordKeepsItsPlaceInItsKey(t *testing.T) {
+	rig.Writers.Run(t, 1, func(t *testing.T, p *rig.Pipeline) {
+		slow, tombstone := p.Job(rig.Work("k", 1)), p.Job(rig.Work("k", 2))
+		tombstone.Value = nil
+		p.Write(slow, tombstone, p.Job(rig.Work("other", 1)))
+		gate := p.Gate()
+		in := p.Serve(echoAfter(func(_ context.Context, w *work) error {
+			if w.GetKey() != "k" {
+				return nil
+			}
+			gate.Wait()
+			return kpipe.Permanent(errors.New("declined"))
+		}))
+		p.AwaitParked(2)
+		gate.Open()
+		letters := p.Finish(1, 2, in).DeadLetters
+		isCopy(t, letters[0], slow)
+		isCopy(t, letters[1], tombstone)
+	})
+}

@@ -41,6 +41,7 @@ func newRouter(model *schema.Service, unclaimed *Handler) *Router {
 
 func (r *Router) add(h *Handler) {
 	r.byType[string(h.Event)] = h
+	r.unclaimed.Policy.MaxParked = max(r.unclaimed.Policy.MaxParked, h.Policy.MaxParked)
 	if h.model.Input.Untyped {
 		r.untyped = h
 	}
@@ -62,10 +63,13 @@ func (r *Router) HandlerOf(event string) (int32, bool) {
 func (r *Router) Task(rec record.Record) *engine.Task {
 	t := &engine.Task{Record: rec, Handler: r.unclaimed.index}
 	h, id, refusal := r.route(rec)
-	if h == nil || refusal != nil {
+	if h == nil {
 		return t
 	}
-	t.Handler, t.ID, t.HasID = h.index, id, h.Dedups() && rec.Value() != nil
+	if refusal == nil {
+		t.Handler, t.ID, t.HasID = h.index, id, h.Dedups() && rec.Value() != nil
+	}
+	// A refused record keeps its place too, so that a key's dead letters are in order.
 	switch key := rec.Key(); {
 	case r.ordering == schema.OrderByPartition:
 		t.Lane = 1
