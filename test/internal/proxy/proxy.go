@@ -8,14 +8,19 @@ import (
 	"context"
 	"net"
 	"sync"
-	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// Owner is the part of testing.TB that a Proxy needs.
+type Owner interface {
+	Cleanup(func())
+	Errorf(format string, args ...any)
+}
+
 // Proxy fronts each broker of one cluster with a listener of its own.
 type Proxy struct {
-	t     testing.TB
+	t     Owner
 	seeds []string
 	// ctx ends with the proxy. links ends at each Cut, and takes the clients' connections with it.
 	ctx     context.Context
@@ -31,9 +36,8 @@ type Proxy struct {
 	refused   *Refusal
 }
 
-// New starts a proxy for the cluster at brokers. It closes in the test's cleanup.
-func New(t testing.TB, brokers []string) *Proxy {
-	t.Helper()
+// New starts a proxy for the cluster at brokers. It closes in its owner's cleanup.
+func New(t Owner, brokers []string) *Proxy {
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Proxy{
 		t: t, ctx: ctx,
@@ -49,7 +53,8 @@ func New(t testing.TB, brokers []string) *Proxy {
 	for _, broker := range brokers {
 		addr, err := p.front(broker)
 		if err != nil {
-			t.Fatal(err)
+			t.Errorf("proxy: %v", err)
+			continue
 		}
 		p.seeds = append(p.seeds, addr.String())
 	}

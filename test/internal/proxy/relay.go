@@ -39,7 +39,7 @@ func (p *Proxy) relay(link context.Context, client net.Conn, addr string) {
 	pending := make(chan request, maxInFlight)
 	p.running.Go(func() {
 		defer close(pending)
-		p.forward(life, link, client, broker, pending)
+		p.forward(life, link, hangUp, client, broker, pending)
 	})
 	for req := range pending {
 		reply := req.refusal
@@ -67,7 +67,7 @@ func (p *Proxy) relay(link context.Context, client net.Conn, addr string) {
 }
 
 // forward passes requests on until link ends or either side closes.
-func (p *Proxy) forward(ctx, link context.Context, client, broker net.Conn, pending chan<- request) {
+func (p *Proxy) forward(ctx, link context.Context, hangUp func(), client, broker net.Conn, pending chan<- request) {
 	for {
 		frame, err := readFrame(client)
 		if err != nil || link.Err() != nil || len(frame) < 4 {
@@ -77,7 +77,7 @@ func (p *Proxy) forward(ctx, link context.Context, client, broker net.Conn, pend
 			key:     kmsg.Key(binary.BigEndian.Uint16(frame)),
 			version: int16(binary.BigEndian.Uint16(frame[2:])),
 		}
-		if req.trap = p.arrived(req.key); req.trap != nil {
+		if req.trap = p.arrived(req.key, frame, hangUp); req.trap != nil {
 			select {
 			case <-req.trap.released:
 			case <-ctx.Done():
