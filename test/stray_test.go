@@ -44,7 +44,13 @@ func TestStrayCommitTearsNoTransaction(t *testing.T) {
 func TestInstancesWithOneIDEndWithAHint(t *testing.T) {
 	p := pipeline(t, rig.Transactional, 2)
 	p.Config.InstanceID = "twin"
-	twins := []*rig.Instance{p.StartFallible(p.Service(rig.Echo)), p.StartFallible(p.Service(rig.Echo))}
+	var twins []*rig.Instance
+	for _, member := range []string{"first", "second"} {
+		if rig.StaticMembers() {
+			p.Config.Kafka["group.instance.id"] = member // Or the group would shut one out first.
+		}
+		twins = append(twins, p.StartFallible(p.Service(rig.Echo)))
+	}
 	var sent []*work
 	p.Await("one of them to end", func() bool {
 		for partition := range int32(2) {
@@ -67,4 +73,24 @@ func TestInstancesWithOneIDEndWithAHint(t *testing.T) {
 	p.AwaitDelivery(sent)
 	in.Stop()
 	p.Verify(sent)
+}
+
+// A classic group shuts out the earlier member, and KIP-848 the later one.
+func TestStaticMembersWithOneIDLeaveOne(t *testing.T) {
+	rig.NeedKafka(t, "it is the broker that tells the members apart")
+	p := pipeline(t, rig.Transactional, 2)
+	p.Config.Kafka["group.instance.id"] = "twin"
+	sent := rig.Works(20, 10)
+	p.Send(sent[:10]...)
+	loser := p.StartFallible(p.Service(rig.Echo))
+	p.Settle()
+	winner := p.StartFallible(p.Service(rig.Echo))
+	if !rig.ClassicGroups() {
+		loser, winner = winner, loser
+	}
+	if err := loser.Wait(); err == nil || !rig.ContainsAll(err.Error(), "instance") {
+		t.Fatalf("Run ended with %v", err)
+	}
+	p.Send(sent[10:]...)
+	deliveredOnce(t, sent, p.Finish(len(sent), 0, winner).Results)
 }

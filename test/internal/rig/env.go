@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -54,6 +55,9 @@ func New(t *testing.T) *Env {
 		e.Config.Kafka["heartbeat.interval.ms"] = "200" // Members learn of a rebalance by heartbeat.
 	}
 	maps.Copy(e.Config.Kafka, cluster.settings)
+	if cluster.static {
+		e.ShortenSessions() // A static member that stops keeps its partitions for a session.
+	}
 	e.client = e.connect()
 	e.writer = e.connectWriter()
 	e.Admin = kadm.NewClient(e.client)
@@ -102,6 +106,16 @@ func (e *Env) ShortenSessions() {
 	if _, chosen := e.Config.Kafka["session.timeout.ms"]; !chosen && ClassicGroups() {
 		e.Config.Kafka["session.timeout.ms"] = "6000" // The least that Kafka takes by default.
 	}
+}
+
+// kafkaSettings returns a copy of Config.Kafka for one process. A static member
+// is named after its instance id, so that a successor with that id takes its place.
+func (e *Env) kafkaSettings(instanceID string) map[string]string {
+	settings := maps.Clone(e.Config.Kafka)
+	if _, chosen := settings["group.instance.id"]; cluster.static && !chosen {
+		settings["group.instance.id"] = cmp.Or(instanceID, rand.Text())
+	}
+	return settings
 }
 
 // Must ends the test if err is not nil.

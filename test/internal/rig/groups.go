@@ -60,17 +60,24 @@ func (e *Env) AwaitMembers(group string, n int) (members []string) {
 	return members
 }
 
+// describe fails for a group that is not of the kind that the suite was asked to use.
 func (e *Env) describe(group string) (state string, members []string, err error) {
+	var dynamic error
+	add := func(member string, instance *string) {
+		if members = append(members, member); cluster.static && instance == nil {
+			dynamic = fmt.Errorf("the member %s of %s is not static", member, group)
+		}
+	}
 	if ClassicGroups() {
 		groups, err := e.Admin.DescribeGroups(e.ctx, group)
 		for _, member := range groups[group].Members {
-			members = append(members, member.MemberID)
+			add(member.MemberID, member.InstanceID)
 		}
-		return groups[group].State, members, err
+		return groups[group].State, members, errors.Join(err, dynamic)
 	}
 	groups, err := e.Admin.DescribeConsumerGroups(e.ctx, group)
 	for _, member := range groups[group].Members {
-		members = append(members, member.MemberID)
+		add(member.MemberID, member.InstanceID)
 	}
-	return groups[group].State, members, err
+	return groups[group].State, members, errors.Join(err, dynamic)
 }

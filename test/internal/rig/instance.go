@@ -3,7 +3,6 @@ package rig
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"net"
 	"runtime/pprof"
@@ -43,7 +42,7 @@ func (e *Env) start(mayEnd bool, services []*kpipe.Service) *Instance {
 	ctx, shutdown := context.WithCancel(e.t.Context())
 	in := &Instance{env: e, addr: e.freeAddr(), Shutdown: shutdown, done: make(chan struct{})}
 	cfg := e.Config
-	cfg.HTTPAddr, cfg.Kafka = in.addr, maps.Clone(cfg.Kafka)
+	cfg.HTTPAddr, cfg.Kafka = in.addr, e.kafkaSettings(cfg.InstanceID)
 	go func() {
 		defer close(in.done)
 		pprof.Do(ctx, pprof.Labels("instance", in.addr), func(ctx context.Context) {

@@ -3,10 +3,12 @@
 //
 // Tests run on the embedded broker, or on the cluster in KPIPE_TEST_BROKERS.
 // KPIPE_TEST_KAFKA adds librdkafka settings to every Config, as name=value
-// pairs between commas.
+// pairs between commas; group.protocol=consumer among them selects KIP-848.
+// KPIPE_TEST_STATIC=true makes every instance and worker a static member.
 package rig
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -22,6 +24,7 @@ import (
 var cluster struct {
 	brokers  []string
 	settings map[string]string
+	static   bool
 }
 
 // Main is a test package's TestMain. In a process made by [Pipeline.Spawn] it
@@ -39,7 +42,7 @@ func Main(m *testing.M, handlers map[string]Handler) {
 	}
 }
 
-func runTests(m *testing.M) error {
+func runTests(m *testing.M) (err error) {
 	// m.Run parses the command line afterwards, so -parallel still wins.
 	if err := flag.Set("test.parallel", strconv.Itoa(testsPerCore*runtime.GOMAXPROCS(0))); err != nil {
 		return err
@@ -51,6 +54,9 @@ func runTests(m *testing.M) error {
 			return fmt.Errorf("KPIPE_TEST_KAFKA: %q: want name=value", pair)
 		}
 		cluster.settings[name] = value
+	}
+	if cluster.static, err = strconv.ParseBool(cmp.Or(os.Getenv("KPIPE_TEST_STATIC"), "false")); err != nil {
+		return fmt.Errorf("KPIPE_TEST_STATIC: %w", err)
 	}
 	if cluster.brokers = list("KPIPE_TEST_BROKERS"); len(cluster.brokers) == 0 {
 		embedded, err := broker.Start()
@@ -80,3 +86,6 @@ func NeedKafka(t *testing.T, why string) {
 // the other, session.timeout.ms, heartbeat.interval.ms and
 // partition.assignment.strategy may not be set.
 func ClassicGroups() bool { return cluster.settings["group.protocol"] != "consumer" }
+
+// StaticMembers reports whether each instance and worker gets a group.instance.id.
+func StaticMembers() bool { return cluster.static }

@@ -81,7 +81,7 @@ func (e *Env) environment(instanceID string) []string {
 		"KPIPE_INSTANCE_ID="+instanceID,
 		"GORACE=halt_on_error=1 atexit_sleep_ms=0", // Or a kill would hide a race.
 	)
-	for name, value := range e.Config.Kafka {
+	for name, value := range e.kafkaSettings(instanceID) {
 		variables = append(variables, "KPIPE_KAFKA_"+strings.ToUpper(strings.ReplaceAll(name, ".", "_"))+"="+value)
 	}
 	return variables
