@@ -33,6 +33,7 @@ type Env struct {
 	Logs *Logs
 
 	t              *testing.T
+	brokers        []string
 	client, writer *kgo.Client
 	tails          map[string]*Tail
 	// ctx ends with the test, or early with the reason why waiting is pointless.
@@ -43,10 +44,15 @@ type Env struct {
 // New returns an Env with a prefix of its own. Its topics are deleted in the test's cleanup.
 func New(t *testing.T) *Env {
 	t.Helper()
-	e := &Env{t: t, Logs: &Logs{}, tails: map[string]*Tail{}}
+	return newOn(t, cluster.brokers)
+}
+
+func newOn(t *testing.T, brokers []string) *Env {
+	t.Helper()
+	e := &Env{t: t, brokers: brokers, Logs: &Logs{}, tails: map[string]*Tail{}}
 	e.ctx, e.abort = context.WithCancelCause(t.Context())
 	e.Config = kpipekafka.Config{
-		Brokers: cluster.brokers,
+		Brokers: brokers,
 		Prefix:  "t" + strings.ToLower(rand.Text()[:10]) + "-",
 		Kafka:   map[string]string{},
 		Logger:  slog.New(slog.NewTextHandler(e.Logs, &slog.HandlerOptions{Level: slog.LevelDebug})),
@@ -78,7 +84,7 @@ func (e *Env) connectWriter() *kgo.Client {
 func (e *Env) connect(opts ...kgo.Opt) *kgo.Client {
 	e.t.Helper()
 	client, err := kgo.NewClient(append(opts,
-		kgo.SeedBrokers(cluster.brokers...),
+		kgo.SeedBrokers(e.brokers...),
 		kgo.MetadataMinAge(100*time.Millisecond),
 		kgo.UnknownTopicRetries(100),
 		kgo.DisableClientMetrics(),
@@ -93,7 +99,7 @@ func (e *Env) Name(name string) string { return e.Config.Prefix + name }
 
 // Proxy puts a new proxy between the cluster and whatever is started from now on.
 func (e *Env) Proxy() *proxy.Proxy {
-	p := proxy.New(e.t, cluster.brokers)
+	p := proxy.New(e.t, e.brokers)
 	e.Config.Brokers = p.Addrs()
 	if _, ok := e.Config.Kafka["reconnect.backoff.max.ms"]; !ok {
 		e.Config.Kafka["reconnect.backoff.max.ms"] = "500"
