@@ -3,6 +3,7 @@ modules:
   - path: proto
   - path: internal/state/proto
   - path: test/proto
+  - path: test/chaos/proto
   - path: examples/orders/proto
   - path: bench/proto
 lint:

@@ -4,12 +4,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 
-	dto "github.com/prometheus/client_model/go"
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
+	"github.com/kpipe-go/kpipe/internal/testbed"
 )
 
 var scraper = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: Patience}
@@ -47,29 +44,12 @@ func (in *Instance) AwaitPage(path string, ok bool) (body string) {
 	return body
 }
 
-// Metric adds up the series of a metric that have all of labels, each given as
-// name=value. For a histogram it adds up the counts.
+// Metric is testbed.Metrics.Sum on the instance's page.
 func (in *Instance) Metric(name string, labels ...string) (sum float64, found bool) {
 	in.env.t.Helper()
-	parser := expfmt.NewTextParser(model.LegacyValidation)
-	families, err := parser.TextToMetricFamilies(strings.NewReader(in.AwaitPage("/metrics", true)))
+	metrics, err := testbed.ParseMetrics(strings.NewReader(in.AwaitPage("/metrics", true)))
 	in.env.Must(err)
-	for _, series := range families[name].GetMetric() {
-		if hasLabels(series, labels) {
-			found = true
-			sum += series.GetCounter().GetValue() + series.GetGauge().GetValue() + float64(series.GetHistogram().GetSampleCount())
-		}
-	}
-	return sum, found
-}
-
-func hasLabels(series *dto.Metric, labels []string) bool {
-	for _, label := range labels {
-		if !slices.ContainsFunc(series.GetLabel(), func(l *dto.LabelPair) bool { return l.GetName()+"="+l.GetValue() == label }) {
-			return false
-		}
-	}
-	return true
+	return metrics.Sum(name, labels...)
 }
 
 // AwaitMetric waits until Metric finds a series and gives want.

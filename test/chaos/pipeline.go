@@ -1,0 +1,216 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kpipe-go/kpipe/test/chaos/check"
+	"github.com/kpipe-go/kpipe/test/internal/proxy"
+)
+
+const (
+	brokers    = 3
+	partitions = 6
+	// A pipeline starts with usualWorkers.
+	minWorkers, usualWorkers, maxWorkers = 2, 3, 4
+	// stallLimit is how long a pipeline that is left in peace may make no progress.
+	stallLimit = 90 * time.Second
+)
+
+// pipeline is one mode's publisher, workers, topics and reader.
+type pipeline struct {
+	*world
+	mode  check.Mode
+	kafka check.Pipeline
+	// settings are its processes' environment, unless the harness's own says otherwise.
+	settings  []string
+	publisher *slot
+	workers   []*slot
+	children  atomic.Int32
+	load      *load
+	watcher   *check.Watcher
+	running   sync.WaitGroup
+	// findings are the scenario's own.
+	findings string
+
+	mu       sync.Mutex
+	cleanups []func()
+	problems []error
+	deposed  map[int32][]time.Time
+}
+
+// eachMode runs a pipeline for each mode side by side, and closes them when use returns.
+func (w *world) eachMode(ctx context.Context, settings []string, use func([]*pipeline) (string, error)) (string, error) {
+	var all []*pipeline
+	defer func() { together(all, (*pipeline).close) }()
+	for _, mode := range w.modes {
+		p := &pipeline{
+			world: w, mode: mode, settings: settings, deposed: map[int32][]time.Time{},
+			kafka: check.Pipeline{Brokers: w.cluster.Addrs(), Admin: w.admin, Prefix: string(mode) + ".", Partitions: partitions},
+		}
+		all = append(all, p)
+		if err := p.open(ctx); err != nil {
+			return "", fmt.Errorf("%s: %w", mode, err)
+		}
+	}
+	for _, p := range all {
+		if !await(ctx, stallLimit, func() bool { return p.publisher.working() != nil && len(p.workingSlots()) == usualWorkers }) {
+			return "", errors.Join(fmt.Errorf("%s: the processes did not start", p.mode), p.err())
+		}
+	}
+	return use(all)
+}
+
+func together(pipelines []*pipeline, run func(*pipeline)) {
+	var running sync.WaitGroup
+	for _, p := range pipelines {
+		running.Go(func() { run(p) })
+	}
+	running.Wait()
+}
+
+func (p *pipeline) open(ctx context.Context) (err error) {
+	// This also waits until all three brokers have registered.
+	if !await(ctx, stallLimit, func() bool {
+		for _, topic := range p.kafka.Named(check.Transfers, check.Audits, check.Cleared, check.Ledger, check.Postings) {
+			if _, err = p.admin.CreateTopic(ctx, partitions, brokers, nil, topic); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+				return false
+			}
+		}
+		return true
+	}) {
+		return fmt.Errorf("create the topics: %w", err)
+	}
+	p.load = newLoad(p)
+	p.publisher = &slot{pipeline: p, publishes: true, network: proxy.New(p, p.cluster.Addrs())}
+	p.publisher.start("")
+	for i := range maxWorkers {
+		p.workers = append(p.workers, &slot{pipeline: p, network: proxy.New(p, p.cluster.Addrs())})
+		if i < usualWorkers {
+			p.workers[i].start("")
+		}
+	}
+	if p.watcher, err = p.kafka.Watch(ctx); err == nil {
+		p.Cleanup(func() { p.watcher.Stop() })
+	}
+	return err
+}
+
+func (p *pipeline) slots() []*slot { return append(slices.Clone(p.workers), p.publisher) }
+
+func (p *pipeline) workingSlots() []*slot {
+	return slices.DeleteFunc(slices.Clone(p.workers), func(s *slot) bool { return s.working() == nil })
+}
+
+func (p *pipeline) close() {
+	for _, s := range p.slots() {
+		if s != nil && s.current.Load() != nil {
+			s.current.Load().kill()
+		}
+	}
+	for _, cleanup := range p.cleanups {
+		cleanup()
+	}
+	p.running.Wait()
+}
+
+// Cleanup implements proxy.Owner.
+func (p *pipeline) Cleanup(cleanup func()) { p.cleanups = append(p.cleanups, cleanup) }
+
+// Errorf fails the run, and lets it go on.
+func (p *pipeline) Errorf(format string, args ...any) {
+	err := fmt.Errorf("%s: "+format, append([]any{p.mode}, args...)...)
+	log.Print(err)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.problems = append(p.problems, err)
+}
+
+func (p *pipeline) err() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return errors.Join(p.problems...)
+}
+
+func (p *pipeline) depose(writer int32) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.deposed[writer] = append(p.deposed[writer], time.Now())
+}
+
+// finish waits until all that was published has ended, and stops the processes.
+func (p *pipeline) finish(ctx context.Context) {
+	var last check.Progress
+	// A stage's last outputs are the next one's lag, so one quiet moment proves nothing.
+	for quiet, moved := 0, time.Now(); quiet < 6 && sleep(ctx, 500*time.Millisecond); {
+		lag, err := p.kafka.Lag(ctx)
+		progress := p.watcher.Progress()
+		if quiet++; err != nil || lag > 0 || progress.Parked > 0 || progress != last || !p.load.finished() {
+			quiet = 0
+		}
+		if progress.Posted != last.Posted {
+			moved = time.Now()
+		}
+		if last = progress; time.Since(moved) > stallLimit {
+			p.Errorf("stalled with a lag of %d and %d records parked (%v)", lag, progress.Parked, err)
+			break
+		}
+	}
+	p.load.stop()
+	var stopping sync.WaitGroup
+	for _, s := range p.slots() {
+		stopping.Go(s.stop)
+	}
+	stopping.Wait()
+	// What a killed process left open ends at its timeout.
+	await(ctx, 30*time.Second, func() bool {
+		open, err := p.kafka.OpenTransactions(ctx)
+		return err == nil && len(open) == 0
+	})
+	p.running.Wait()
+}
+
+// judge follows finish. It returns a line of figures, and leaves anomalies among the problems.
+func (p *pipeline) judge(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	defer cancel()
+	history := &check.History{Mode: p.mode, Live: p.watcher.Stop(), Calls: p.load.calls, Deposed: p.deposed}
+	if err := p.kafka.Read(ctx, history); err != nil {
+		p.Errorf("read the results: %v", err)
+		return ""
+	}
+	report := check.Judge(history)
+	if err := report.Err(); err != nil {
+		p.Errorf("%v", err)
+	}
+	progress := p.watcher.Progress()
+	if progress.Posted == 0 || len(history.Commits) == 0 {
+		p.Errorf("the checker saw %d postings and %d commits", progress.Posted, len(history.Commits))
+	}
+	return fmt.Sprintf("%s, seed %d: %d kinds of anomaly\n  %s\n  %d inputs to the stages: %d dead letters, %d copies dropped, %d parkings, %d commits, %d repeats (%d late)\n",
+		p.mode, p.seed, len(report.Anomalies), p.load, report.Records, report.DeadLetters, report.Dropped,
+		progress.Parkings, len(history.Commits), report.Repeats, report.Late)
+}
+
+// conclude finishes and judges the pipelines, one at a time for the memory.
+func conclude(ctx context.Context, pipelines []*pipeline) (findings string, err error) {
+	log.Print("waiting for the last records")
+	together(pipelines, func(p *pipeline) { p.finish(ctx) })
+	for _, p := range pipelines {
+		if ctx.Err() != nil {
+			return findings, context.Cause(ctx)
+		}
+		log.Print("checking ", p.mode)
+		findings += p.judge(ctx) + p.findings
+		err = errors.Join(err, p.err())
+	}
+	return findings, err
+}

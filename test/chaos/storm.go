@@ -1,0 +1,174 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/kpipe-go/kpipe/test/chaos/check"
+)
+
+// A broker's death is counted for every pipeline, under one of these.
+const (
+	killBroker                 = "kill a broker"
+	killGroupCoordinator       = "kill a group coordinator"
+	killTransactionCoordinator = "kill a transaction coordinator"
+)
+
+var stormSettings = []string{
+	fmt.Sprint("KPIPE_KAFKA_SESSION_TIMEOUT_MS=", sessionTimeout.Milliseconds()),
+	fmt.Sprint("KPIPE_KAFKA_TRANSACTION_TIMEOUT_MS=", transactionTimeout.Milliseconds()),
+}
+
+// storm is the faults of one pipeline.
+type storm struct {
+	*pipeline
+	began time.Time
+
+	tallyMu sync.Mutex
+	landed  map[string]int
+}
+
+// runFaults mixes faults until enough of every kind have landed, and nearly all transfers are through.
+func runFaults(ctx context.Context, w *world) (string, error) {
+	return w.eachMode(ctx, stormSettings, func(pipelines []*pipeline) (string, error) {
+		storms := map[*pipeline]*storm{}
+		for _, p := range pipelines {
+			storms[p] = &storm{pipeline: p, began: time.Now(), landed: map[string]int{killBroker: 0, killGroupCoordinator: 0, killTransactionCoordinator: 0}}
+			for _, f := range faults {
+				storms[p].landed[f.name] = 0
+			}
+			p.load.start(ctx, w.records, w.duration, false)
+		}
+
+		raging, calm := context.WithCancel(ctx)
+		defer calm()
+		var killing sync.WaitGroup
+		killing.Go(func() { w.killBrokers(ctx, raging, slices.Collect(maps.Values(storms))) })
+		together(pipelines, func(p *pipeline) { storms[p].rage(ctx) })
+		calm()
+		killing.Wait()
+		for p, s := range storms {
+			p.findings = s.summary()
+		}
+		return conclude(ctx, pipelines)
+	})
+}
+
+func (s *storm) count(name string) {
+	s.tallyMu.Lock()
+	defer s.tallyMu.Unlock()
+	s.landed[name]++
+	progress := s.watcher.Progress()
+	log.Printf("%-14s %-31s %7d published, %7d posted, %5d parked", s.mode, name, s.load.sent.Load(), progress.Posted, progress.Parked)
+}
+
+// tally returns how many faults have landed, and the kinds of which none has.
+func (s *storm) tally() (total int, missing []string) {
+	s.tallyMu.Lock()
+	defer s.tallyMu.Unlock()
+	for name, count := range s.landed {
+		if total += count; count == 0 {
+			missing = append(missing, name)
+		}
+	}
+	return total, missing
+}
+
+func (s *storm) rage(ctx context.Context) {
+	random := rand.New(rand.NewPCG(s.seed, uint64(callers+slices.Index(allModes, s.mode))))
+	var striking sync.WaitGroup
+	defer striking.Wait()
+	var deck []fault
+	// Some faults find nothing to land on, so they come a little faster than asked.
+	for gap := s.duration / time.Duration(s.faults) * 9 / 10; sleep(ctx, time.Duration(random.Int64N(2*int64(gap)))); {
+		total, missing := s.tally()
+		through := s.watcher.Progress().Posted >= s.records*95/100
+		if through && total >= s.faults && len(missing) == 0 {
+			return
+		}
+		if time.Since(s.began) > 3*s.duration+3*time.Minute {
+			s.Errorf("time ran out with %d faults landed, none of %q, and %d transfers posted", total, missing, s.watcher.Progress().Posted)
+			return
+		}
+		if len(deck) == 0 {
+			deck = slices.Clone(faults)
+			random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		}
+		f, own := deck[0], rand.New(rand.NewPCG(random.Uint64(), 0))
+		deck = deck[1:]
+		// A kind that keeps missing goes first, while there are records for it to meet.
+		if i := slices.IndexFunc(faults, func(f fault) bool { return slices.Contains(missing, f.name) }); i >= 0 && total >= len(faults) && own.IntN(2) == 0 {
+			f = faults[i]
+		}
+		striking.Go(func() {
+			if f.try(ctx, s.pipeline, own) {
+				s.count(f.name)
+			}
+		})
+	}
+}
+
+func (s *storm) summary() string {
+	total, _ := s.tally()
+	var kinds []string
+	for _, name := range slices.Sorted(maps.Keys(s.landed)) {
+		kinds = append(kinds, fmt.Sprintf("%s %d", name, s.landed[name]))
+	}
+	return fmt.Sprintf("  %d faults: %s\n", total, strings.Join(kinds, ", "))
+}
+
+// killBrokers kills one at a time, until raging ends. The last may not have caught up yet.
+func (w *world) killBrokers(ctx, raging context.Context, storms []*storm) {
+	random := rand.New(rand.NewPCG(w.seed, callers+uint64(len(allModes))))
+	for sleep(raging, 5*time.Second+time.Duration(random.Int64N(int64(15*time.Second)))) {
+		node := random.IntN(brokers)
+		names := make([]string, len(storms))
+		for i, s := range storms {
+			names[i] = s.nameKill(raging, int32(node+1))
+		}
+		w.cluster.Kill(node)
+		for i, s := range storms {
+			s.count(names[i])
+		}
+		sleep(raging, time.Duration(random.Int64N(int64(5*time.Second))))
+		if err := w.cluster.Restart(ctx, node); err != nil {
+			storms[0].Errorf("restart a broker: %v", err)
+			return
+		}
+	}
+}
+
+// nameKill returns the rarest so far of the names that fit a broker's death.
+func (s *storm) nameKill(ctx context.Context, broker int32) string {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	var groups, transactors []string
+	for _, stage := range check.Stages {
+		groups = append(groups, s.kafka.Prefix+stage.Group)
+		for _, slot := range s.workers {
+			if c := slot.working(); c != nil {
+				transactors = append(transactors, s.kafka.Prefix+stage.Group+".kpipe."+c.instance)
+			}
+		}
+	}
+	isBroker := func(r kadm.FindCoordinatorResponse) bool { return r.Err == nil && r.NodeID == broker }
+	var names []string
+	if slices.ContainsFunc(s.admin.FindGroupCoordinators(ctx, groups...).Sorted(), isBroker) {
+		names = append(names, killGroupCoordinator)
+	}
+	if slices.ContainsFunc(s.admin.FindTxnCoordinators(ctx, transactors...).Sorted(), isBroker) {
+		names = append(names, killTransactionCoordinator)
+	}
+	s.tallyMu.Lock()
+	defer s.tallyMu.Unlock()
+	return slices.MinFunc(append(names, killBroker), func(a, b string) int { return s.landed[a] - s.landed[b] })
+}
