@@ -105,6 +105,7 @@ func runDemo(ctx context.Context, cfg kpipekafka.Config) (err error) {
 	cfg.Prefix, cfg.TopicMap, cfg.GroupMap = d.Prefix(), nil, nil
 	cfg.CreateTopics, cfg.Start = kpipekafka.CreateAll, kpipekafka.StartEarliest
 	cfg.Logger = d.Logger()
+	delete(cfg.Kafka, "group.instance.id") // A static member never leaves, so its group could not be deleted.
 	return d.Run(ctx, os.Stdout, "http://"+listener.Addr().String(),
 		func(ctx context.Context, analytics *shop.Analytics) error {
 			return runShop(ctx, cfg, listener, analytics)
