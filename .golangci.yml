@@ -56,6 +56,10 @@ linters:
         example:
           files: ["**/examples/**"]
           deny: [{pkg: github.com/kpipe-go/kpipe/internal, desc: a user's project cannot import it}]
+        checker:
+          files: ["**/test/chaos/check/**"]
+          list-mode: strict
+          allow: [$gostd, github.com/twmb/franz-go, github.com/kpipe-go/kpipe/test/chaos/gen]
         top:
           files: ["**/internal/{binding,record}/**", "!$test"]
           list-mode: strict

@@ -10,10 +10,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kpipe-go/kpipe/internal/kafka"
 	"github.com/kpipe-go/kpipe/internal/schema"
 )
+
+// topicPropagation is how long a busy broker may take to hear of a topic that was just made.
+const topicPropagation = 2 * time.Second
 
 // Policy says which missing topics may be made.
 type Policy struct {
@@ -135,13 +139,13 @@ func (c *Cluster) EventTopics(ctx context.Context, topics EventTopics) (Topics, 
 func (c *Cluster) ensure(ctx context.Context, wanted []kafka.NewTopic, mayCreate bool, fix string) (Topics, error) {
 	slices.SortStableFunc(wanted, func(a, b kafka.NewTopic) int { return strings.Compare(a.Name, b.Name) })
 	wanted = slices.CompactFunc(wanted, func(a, b kafka.NewTopic) bool { return a.Name == b.Name })
-	for round := 0; ; round++ {
+	for round, began := 0, time.Now(); ; round++ {
 		topics, err := c.Describe(ctx, namesOf(wanted)...)
 		missing := slices.DeleteFunc(slices.Clone(wanted), func(t kafka.NewTopic) bool { return topics[t.Name].Partitions > 0 })
 		switch {
 		case err != nil || len(missing) == 0:
 			return topics, err
-		case !mayCreate && round >= 4: // brokers hear of a new topic a moment after its maker
+		case !mayCreate && time.Since(began) > topicPropagation:
 			return nil, &MissingError{namesOf(missing), fix}
 		case mayCreate && round == 0:
 			if _, err := kafka.Retry(ctx, func() (struct{}, error) { return struct{}{}, c.Create(ctx, missing) }); err != nil {

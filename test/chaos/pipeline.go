@@ -62,7 +62,8 @@ func (w *world) eachMode(ctx context.Context, settings []string, use func([]*pip
 		}
 	}
 	for _, p := range all {
-		if !await(ctx, stallLimit, func() bool { return p.publisher.working() != nil && len(p.workingSlots()) == usualWorkers }) {
+		started := func() bool { return p.publisher.working() != nil && len(p.workingSlots()) == usualWorkers }
+		if await(ctx, stallLimit, func() bool { return started() || p.err() != nil }); !started() {
 			return "", errors.Join(fmt.Errorf("%s: the processes did not start", p.mode), p.err())
 		}
 	}
@@ -78,16 +79,22 @@ func together(pipelines []*pipeline, run func(*pipeline)) {
 }
 
 func (p *pipeline) open(ctx context.Context) (err error) {
-	// This also waits until all three brokers have registered.
+	// A new cluster takes a while to register its brokers, and to make the coordinators' topics.
 	if !await(ctx, stallLimit, func() bool {
 		for _, topic := range p.kafka.Named(check.Transfers, check.Audits, check.Cleared, check.Ledger, check.Postings) {
 			if _, err = p.admin.CreateTopic(ctx, partitions, brokers, nil, topic); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 				return false
 			}
 		}
-		return true
+		if _, err = p.kafka.Lag(ctx); err == nil {
+			err = p.admin.FindTxnCoordinators(ctx, p.kafka.Prefix).Error()
+		}
+		if err == nil {
+			_, err = p.kafka.OpenTransactions(ctx)
+		}
+		return err == nil || !sleep(ctx, time.Second)
 	}) {
-		return fmt.Errorf("create the topics: %w", err)
+		return fmt.Errorf("prepare the cluster: %w", err)
 	}
 	p.load = newLoad(p)
 	p.publisher = &slot{pipeline: p, publishes: true, network: proxy.New(p, p.cluster.Addrs())}
