@@ -57,7 +57,7 @@ type strike struct {
 func (f fault) try(ctx context.Context, p *pipeline, random *rand.Rand) bool {
 	candidates := p.workingSlots()
 	random.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
-	if random.IntN(6) == 0 && !p.load.finished() {
+	if random.IntN(6) == 0 {
 		candidates = slices.Insert(candidates, 0, p.publisher)
 	}
 	for _, s := range candidates {

@@ -25,6 +25,8 @@ const (
 	maxCallRecords = 1000
 	// One transfer in copyEvery is followed by a copy of an earlier one.
 	copyEvery = 50
+	// Publishing waits while the pipeline is so far behind.
+	maxBacklog = 30 * time.Second
 )
 
 // troubles gives each one's share in 100,000 transfers.
@@ -42,7 +44,6 @@ type load struct {
 	pipeline *pipeline
 	cancel   context.CancelFunc
 	calling  sync.WaitGroup
-	active   atomic.Int32
 	sent     atomic.Int64
 	writing  sync.Mutex
 
@@ -55,23 +56,17 @@ func newLoad(p *pipeline) *load {
 	return &load{pipeline: p, cancel: func() {}, waiting: map[int64]chan struct{}{}}
 }
 
-// start spreads so many transfers over a time. A calm load has no troubles, copies or corrupt records.
-func (l *load) start(ctx context.Context, records int, over time.Duration, calm bool) {
+// start publishes so many transfers a second until stop. A calm load has no troubles, copies or corrupt records.
+func (l *load) start(ctx context.Context, perSecond float64, calm bool) {
 	ctx, l.cancel = context.WithCancel(ctx)
 	for number := range callers {
 		c := &caller{
 			load: l, number: number, calm: calm, random: rand.New(rand.NewPCG(l.pipeline.seed, uint64(number))),
 			sequences: map[string]int64{},
 		}
-		l.active.Add(1)
-		l.calling.Go(func() {
-			defer l.active.Add(-1)
-			c.run(ctx, (records+callers-1)/callers, over)
-		})
+		l.calling.Go(func() { c.run(ctx, perSecond) })
 	}
 }
-
-func (l *load) finished() bool { return l.active.Load() == 0 }
 
 func (l *load) stop() {
 	l.cancel()
@@ -137,10 +132,14 @@ type caller struct {
 	recent [4096]*chaosv1.Move
 }
 
-func (c *caller) run(ctx context.Context, records int, over time.Duration) {
-	for began := time.Now(); c.made < records && sleep(ctx, 50*time.Millisecond); {
+func (c *caller) run(ctx context.Context, perSecond float64) {
+	for began := time.Now(); sleep(ctx, 50*time.Millisecond); {
 		before := c.made
-		due := min(int(float64(records)*time.Since(began).Seconds()/over.Seconds()), records, c.made+maxCallRecords)
+		behind := c.sent.Load() - int64(c.pipeline.watcher.Progress().Posted)
+		if float64(behind) > perSecond*maxBacklog.Seconds()+float64(c.sent.Load())/100 { // dead letters are never posted
+			continue
+		}
+		due := min(int(perSecond/callers*time.Since(began).Seconds()), c.made+maxCallRecords)
 		var moves []*chaosv1.Move
 		for c.made < due {
 			moves = c.appendTransfer(ctx, moves)

@@ -33,9 +33,7 @@ func runPauses(ctx context.Context, w *world) (findings string, err error) {
 }
 
 func (p *pipeline) timePauses(ctx context.Context) string {
-	const longest = time.Hour
-	p.load.start(ctx, pauseRate*int(longest.Seconds()), longest, true)
-	defer p.load.stop()
+	p.load.start(ctx, pauseRate, true)
 	// flowing waits for three seconds with no long gap, and returns the longest before that.
 	flowing := func() (pause time.Duration) {
 		for calmSince, began := time.Now(), time.Now(); time.Since(calmSince) < 3*time.Second && sleep(ctx, 100*time.Millisecond); {

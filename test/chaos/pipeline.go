@@ -155,12 +155,14 @@ func (p *pipeline) depose(writer int32) {
 
 // finish waits until all that was published has ended, and stops the processes.
 func (p *pipeline) finish(ctx context.Context) {
+	p.load.stop()
+	p.publisher.stop()
 	var last check.Progress
 	// A stage's last outputs are the next one's lag, so one quiet moment proves nothing.
 	for quiet, moved := 0, time.Now(); quiet < 6 && sleep(ctx, 500*time.Millisecond); {
 		lag, err := p.kafka.Lag(ctx)
 		progress := p.watcher.Progress()
-		if quiet++; err != nil || lag > 0 || progress.Parked > 0 || progress != last || !p.load.finished() {
+		if quiet++; err != nil || lag > 0 || progress.Parked > 0 || progress != last {
 			quiet = 0
 		}
 		if progress.Posted != last.Posted {
@@ -171,9 +173,8 @@ func (p *pipeline) finish(ctx context.Context) {
 			break
 		}
 	}
-	p.load.stop()
 	var stopping sync.WaitGroup
-	for _, s := range p.slots() {
+	for _, s := range p.workers {
 		stopping.Go(s.stop)
 	}
 	stopping.Wait()

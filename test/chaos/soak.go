@@ -37,7 +37,7 @@ func runSoak(ctx context.Context, w *world) (string, error) {
 }
 
 func (p *pipeline) soak(ctx context.Context) string {
-	p.load.start(ctx, p.records, p.duration, false)
+	p.load.start(ctx, p.rate(), false)
 	residents, visitor := p.workers[:minWorkers], p.workers[minWorkers]
 	random := rand.New(rand.NewPCG(p.seed, 0))
 	samples := map[string][][]float64{} // by gauge and resident

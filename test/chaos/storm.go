@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -23,6 +24,9 @@ const (
 	killTransactionCoordinator = "kill a transaction coordinator"
 )
 
+// maxUnanswered is how many faults may come in a row with no transfer posted.
+const maxUnanswered = 4
+
 var stormSettings = []string{
 	fmt.Sprint("KPIPE_KAFKA_SESSION_TIMEOUT_MS=", sessionTimeout.Milliseconds()),
 	fmt.Sprint("KPIPE_KAFKA_TRANSACTION_TIMEOUT_MS=", transactionTimeout.Milliseconds()),
@@ -32,12 +36,13 @@ var stormSettings = []string{
 type storm struct {
 	*pipeline
 	began time.Time
+	over  atomic.Bool
 
 	tallyMu sync.Mutex
 	landed  map[string]int
 }
 
-// runFaults mixes faults until enough of every kind have landed, and nearly all transfers are through.
+// runFaults mixes faults until enough of every kind have landed, and enough transfers are through.
 func runFaults(ctx context.Context, w *world) (string, error) {
 	return w.eachMode(ctx, stormSettings, func(pipelines []*pipeline) (string, error) {
 		storms := map[*pipeline]*storm{}
@@ -46,14 +51,18 @@ func runFaults(ctx context.Context, w *world) (string, error) {
 			for _, f := range faults {
 				storms[p].landed[f.name] = 0
 			}
-			p.load.start(ctx, w.records, w.duration, false)
+			p.load.start(ctx, w.rate(), false)
 		}
 
 		raging, calm := context.WithCancel(ctx)
 		defer calm()
 		var killing sync.WaitGroup
 		killing.Go(func() { w.killBrokers(ctx, raging, slices.Collect(maps.Values(storms))) })
-		together(pipelines, func(p *pipeline) { storms[p].rage(ctx) })
+		together(pipelines, func(p *pipeline) {
+			storms[p].rage(ctx)
+			storms[p].over.Store(true)
+			p.load.stop()
+		})
 		calm()
 		killing.Wait()
 		for p, s := range storms {
@@ -88,15 +97,23 @@ func (s *storm) rage(ctx context.Context) {
 	var striking sync.WaitGroup
 	defer striking.Wait()
 	var deck []fault
+	var unanswered, lastPosted int
 	// Some faults find nothing to land on, so they come a little faster than asked.
 	for gap := s.duration / time.Duration(s.faults) * 9 / 10; sleep(ctx, time.Duration(random.Int64N(2*int64(gap)))); {
 		total, missing := s.tally()
-		through := s.watcher.Progress().Posted >= s.records*95/100
-		if through && total >= s.faults && len(missing) == 0 {
+		posted := s.watcher.Progress().Posted
+		if posted >= s.records && total >= s.faults && len(missing) == 0 {
 			return
 		}
 		if time.Since(s.began) > 3*s.duration+3*time.Minute {
-			s.Errorf("time ran out with %d faults landed, none of %q, and %d transfers posted", total, missing, s.watcher.Progress().Posted)
+			s.Errorf("time ran out with %d faults landed, none of %q, and %d transfers posted", total, missing, posted)
+			return
+		}
+		// Further faults would hide a pipeline that cannot recover, and might even mend it.
+		if unanswered++; posted > lastPosted {
+			unanswered, lastPosted = 0, posted
+		} else if unanswered >= maxUnanswered && !await(ctx, stallLimit, func() bool { return s.watcher.Progress().Posted > posted }) {
+			s.Errorf("nothing was posted for %v after the last fault", stallLimit)
 			return
 		}
 		if len(deck) == 0 {
@@ -130,14 +147,25 @@ func (s *storm) summary() string {
 func (w *world) killBrokers(ctx, raging context.Context, storms []*storm) {
 	random := rand.New(rand.NewPCG(w.seed, callers+uint64(len(allModes))))
 	for sleep(raging, 5*time.Second+time.Duration(random.Int64N(int64(15*time.Second)))) {
-		node := random.IntN(brokers)
-		names := make([]string, len(storms))
-		for i, s := range storms {
-			names[i] = s.nameKill(raging, int32(node+1))
+		// It is the broker whose death is of the most kinds that have not landed yet.
+		node, mostNew, names := 0, -1, []string(nil)
+		for _, candidate := range random.Perm(brokers) {
+			isNew, itsNames := 0, make([]string, len(storms))
+			for i, s := range storms {
+				itsNames[i] = s.nameKill(raging, int32(candidate+1))
+				if _, missing := s.tally(); slices.Contains(missing, itsNames[i]) {
+					isNew++
+				}
+			}
+			if isNew > mostNew {
+				node, mostNew, names = candidate, isNew, itsNames
+			}
 		}
 		w.cluster.Kill(node)
 		for i, s := range storms {
-			s.count(names[i])
+			if !s.over.Load() {
+				s.count(names[i])
+			}
 		}
 		sleep(raging, time.Duration(random.Int64N(int64(5*time.Second))))
 		if err := w.cluster.Restart(ctx, node); err != nil {
