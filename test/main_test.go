@@ -17,7 +17,7 @@ import (
 func TestMain(m *testing.M) {
 	rig.Main(m, map[string]rig.Handler{
 		"paced": paced, "stuck": stuck, "deferring": deferring, "hanging": hanging, "retrying": retrying,
-		"failing": failing, "slow": slow, "obstructed": obstructed, "telling": telling,
+		"failing": failing, "slow": slow, "obstructed": obstructed, "telling": telling, "queuing": queuing,
 	})
 }
 
@@ -25,6 +25,13 @@ func TestMain(m *testing.M) {
 type (
 	work   = suitev1.Work
 	result = suitev1.Result
+)
+
+var (
+	// everyMode adds the mode that may lose records.
+	everyMode = slices.Concat(rig.AllModes, rig.Modes{rig.AtMostOnce})
+	// inPlaceModes keep their commit at an unfinished record.
+	inPlaceModes = slices.DeleteFunc(slices.Clone(neverParking), func(m rig.Mode) bool { return m.Group == "serial" })
 )
 
 // pipeline starts a parallel test of one mode.

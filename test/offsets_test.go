@@ -49,8 +49,9 @@ func TestStateWithoutAnOffsetStopsThePartition(t *testing.T) {
 	deliveredOnce(t, []*work{rig.Work("k", 2)}, p.Finish(2, 0, p.Serve(rig.Echo)).Results)
 }
 
-func TestRecreatedTopicStopsThePartition(t *testing.T) {
-	p := pipeline(t, rig.AtLeastOnce, 1)
+func TestRecreatedTopicStopsThePartition(t *testing.T) { everyMode.Run(t, 1, topicIsRecreated) }
+
+func topicIsRecreated(t *testing.T, p *rig.Pipeline) {
 	p.Send(rig.Works(2, 1)...)
 	p.Finish(2, 0, p.Serve(rig.Echo))
 	before, err := p.Admin.FetchOffsets(t.Context(), p.Name(p.Group))
@@ -63,7 +64,8 @@ func TestRecreatedTopicStopsThePartition(t *testing.T) {
 	stale, _ := before.Lookup(p.Name(rig.Jobs), 0)
 	offsets := kadm.Offsets{}
 	offsets.Add(kadm.Offset{Topic: stale.Topic, At: stale.At, LeaderEpoch: -1, Metadata: stale.Metadata})
-	p.Must(p.Admin.CommitAllOffsets(t.Context(), p.Name(p.Group), offsets))
+	// Kafka refuses this until a static member's session is over.
+	p.Eventually(func() error { return p.Admin.CommitAllOffsets(t.Context(), p.Name(p.Group), offsets) })
 
 	in := p.Serve(rig.Echo)
 	awaitStopped(t, p, in, 1, "created")
@@ -72,7 +74,7 @@ func TestRecreatedTopicStopsThePartition(t *testing.T) {
 }
 
 func TestRewindByAnOperator(t *testing.T) {
-	rig.AllModes.Run(t, 1, func(_ *testing.T, p *rig.Pipeline) {
+	everyMode.Run(t, 1, func(_ *testing.T, p *rig.Pipeline) {
 		p.Send(rig.Works(5, 1)...)
 		p.Finish(5, 0, p.Serve(rig.Echo))
 		p.Commit(p.Group, rig.Jobs, 0, 2)
@@ -84,8 +86,9 @@ func TestRewindByAnOperator(t *testing.T) {
 	})
 }
 
-func TestExpiredRecordsAreCounted(t *testing.T) {
-	p := pipeline(t, rig.AtLeastOnce, 1)
+func TestExpiredRecordsAreCounted(t *testing.T) { everyMode.Run(t, 1, retentionPassesTheOffset) }
+
+func retentionPassesTheOffset(t *testing.T, p *rig.Pipeline) {
 	sent := rig.Works(10, 1)
 	p.Send(sent[:2]...)
 	p.Finish(2, 0, p.Serve(rig.Echo))

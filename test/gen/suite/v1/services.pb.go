@@ -56,7 +56,16 @@ const file_suite_v1_services_proto_rawDesc = "" +
 	"\alenient \x012w\n" +
 	"\x10ImpatientService\x12R\n" +
 	"\aProcess\x12\r.suite.v1.Job\x1a\x10.suite.v1.Result\"&\xaa\xf4#\"\x1a\x05200ms\"\x0f\b\x03\x12\x0420ms\x1a\x05100ms*\bfailures\x1a\x0f\xaa\xf4#\v\n" +
-	"\timpatient2Z\n" +
+	"\timpatient2\x92\x01\n" +
+	"\x1aImpatientIdempotentService\x12X\n" +
+	"\aProcess\x12\x13.suite.v1.UniqueJob\x1a\x10.suite.v1.Result\"&\xaa\xf4#\"\x1a\x05200ms\"\x0f\b\x03\x12\x0420ms\x1a\x05100ms*\bfailures\x1a\x1a\xaa\xf4#\x16\n" +
+	"\x14impatient-idempotent2\x94\x01\n" +
+	"\x1dImpatientTransactionalService\x12T\n" +
+	"\aProcess\x12\r.suite.v1.Job\x1a\x10.suite.v1.Result\"(\xaa\xf4#$\x10\x01\x1a\x05200ms\"\x0f\b\x03\x12\x0420ms\x1a\x05100ms*\bfailures\x1a\x1d\xaa\xf4#\x19\n" +
+	"\x17impatient-transactional2\x7f\n" +
+	"\x1aImpatientAtMostOnceService\x12A\n" +
+	"\aProcess\x12\r.suite.v1.Job\x1a\x10.suite.v1.Result\"\x15\xaa\xf4#\x11\x1a\x05200ms*\bfailures\x1a\x1e\xaa\xf4#\x1a\n" +
+	"\x16impatient-at-most-once(\x012Z\n" +
 	"\rFewIdsService\x12:\n" +
 	"\aProcess\x12\x13.suite.v1.UniqueJob\x1a\x10.suite.v1.Result\"\b\xaa\xf4#\x042\x02\x10\n" +
 	"\x1a\r\xaa\xf4#\t\n" +
@@ -86,7 +95,10 @@ const file_suite_v1_services_proto_rawDesc = "" +
 	"\x05Audit\x12\x10.suite.v1.Notice\x1a\x16.google.protobuf.Empty\"\v\xaa\xf4#\a\n" +
 	"\x05audit\x1a\n" +
 	"\xaa\xf4#\x06\n" +
-	"\x04sinkB5Z3github.com/kpipe-go/kpipe/test/gen/suite/v1;suitev1b\x06proto3"
+	"\x04sink2O\n" +
+	"\rReaderService\x120\n" +
+	"\x04Read\x12\x10.suite.v1.Result\x1a\x16.google.protobuf.Empty\x1a\f\xaa\xf4#\b\n" +
+	"\x06readerB5Z3github.com/kpipe-go/kpipe/test/gen/suite/v1;suitev1b\x06proto3"
 
 var file_suite_v1_services_proto_goTypes = []any{
 	(*Job)(nil),           // 0: suite.v1.Job
@@ -111,35 +123,43 @@ var file_suite_v1_services_proto_depIdxs = []int32{
 	0,  // 6: suite.v1.NarrowService.Process:input_type -> suite.v1.Job
 	0,  // 7: suite.v1.LenientService.Process:input_type -> suite.v1.Job
 	0,  // 8: suite.v1.ImpatientService.Process:input_type -> suite.v1.Job
-	1,  // 9: suite.v1.FewIdsService.Process:input_type -> suite.v1.UniqueJob
-	1,  // 10: suite.v1.ShortWindowService.Process:input_type -> suite.v1.UniqueJob
-	2,  // 11: suite.v1.LegacyService.Process:input_type -> suite.v1.LegacyJob
-	0,  // 12: suite.v1.ReportService.Process:input_type -> suite.v1.Job
-	2,  // 13: suite.v1.HandoverService.Process:input_type -> suite.v1.LegacyJob
-	0,  // 14: suite.v1.KeysService.Process:input_type -> suite.v1.Job
-	3,  // 15: suite.v1.SinkService.Accept:input_type -> suite.v1.Accepted
-	4,  // 16: suite.v1.SinkService.Reject:input_type -> suite.v1.Rejected
-	5,  // 17: suite.v1.SinkService.Audit:input_type -> suite.v1.Notice
-	6,  // 18: suite.v1.AtLeastOnceService.Process:output_type -> suite.v1.Result
-	6,  // 19: suite.v1.IdempotentService.Process:output_type -> suite.v1.Result
-	6,  // 20: suite.v1.TransactionalService.Process:output_type -> suite.v1.Result
-	6,  // 21: suite.v1.TransactionalDedupService.Process:output_type -> suite.v1.Result
-	6,  // 22: suite.v1.SerialService.Process:output_type -> suite.v1.Result
-	6,  // 23: suite.v1.UnorderedService.Process:output_type -> suite.v1.Result
-	6,  // 24: suite.v1.NarrowService.Process:output_type -> suite.v1.Result
-	6,  // 25: suite.v1.LenientService.Process:output_type -> suite.v1.Result
-	6,  // 26: suite.v1.ImpatientService.Process:output_type -> suite.v1.Result
-	6,  // 27: suite.v1.FewIdsService.Process:output_type -> suite.v1.Result
-	6,  // 28: suite.v1.ShortWindowService.Process:output_type -> suite.v1.Result
-	6,  // 29: suite.v1.LegacyService.Process:output_type -> suite.v1.Result
-	7,  // 30: suite.v1.ReportService.Process:output_type -> suite.v1.Report
-	8,  // 31: suite.v1.HandoverService.Process:output_type -> suite.v1.Handover
-	9,  // 32: suite.v1.KeysService.Process:output_type -> suite.v1.Keys
-	10, // 33: suite.v1.SinkService.Accept:output_type -> google.protobuf.Empty
-	10, // 34: suite.v1.SinkService.Reject:output_type -> google.protobuf.Empty
-	10, // 35: suite.v1.SinkService.Audit:output_type -> google.protobuf.Empty
-	18, // [18:36] is the sub-list for method output_type
-	0,  // [0:18] is the sub-list for method input_type
+	1,  // 9: suite.v1.ImpatientIdempotentService.Process:input_type -> suite.v1.UniqueJob
+	0,  // 10: suite.v1.ImpatientTransactionalService.Process:input_type -> suite.v1.Job
+	0,  // 11: suite.v1.ImpatientAtMostOnceService.Process:input_type -> suite.v1.Job
+	1,  // 12: suite.v1.FewIdsService.Process:input_type -> suite.v1.UniqueJob
+	1,  // 13: suite.v1.ShortWindowService.Process:input_type -> suite.v1.UniqueJob
+	2,  // 14: suite.v1.LegacyService.Process:input_type -> suite.v1.LegacyJob
+	0,  // 15: suite.v1.ReportService.Process:input_type -> suite.v1.Job
+	2,  // 16: suite.v1.HandoverService.Process:input_type -> suite.v1.LegacyJob
+	0,  // 17: suite.v1.KeysService.Process:input_type -> suite.v1.Job
+	3,  // 18: suite.v1.SinkService.Accept:input_type -> suite.v1.Accepted
+	4,  // 19: suite.v1.SinkService.Reject:input_type -> suite.v1.Rejected
+	5,  // 20: suite.v1.SinkService.Audit:input_type -> suite.v1.Notice
+	6,  // 21: suite.v1.ReaderService.Read:input_type -> suite.v1.Result
+	6,  // 22: suite.v1.AtLeastOnceService.Process:output_type -> suite.v1.Result
+	6,  // 23: suite.v1.IdempotentService.Process:output_type -> suite.v1.Result
+	6,  // 24: suite.v1.TransactionalService.Process:output_type -> suite.v1.Result
+	6,  // 25: suite.v1.TransactionalDedupService.Process:output_type -> suite.v1.Result
+	6,  // 26: suite.v1.SerialService.Process:output_type -> suite.v1.Result
+	6,  // 27: suite.v1.UnorderedService.Process:output_type -> suite.v1.Result
+	6,  // 28: suite.v1.NarrowService.Process:output_type -> suite.v1.Result
+	6,  // 29: suite.v1.LenientService.Process:output_type -> suite.v1.Result
+	6,  // 30: suite.v1.ImpatientService.Process:output_type -> suite.v1.Result
+	6,  // 31: suite.v1.ImpatientIdempotentService.Process:output_type -> suite.v1.Result
+	6,  // 32: suite.v1.ImpatientTransactionalService.Process:output_type -> suite.v1.Result
+	6,  // 33: suite.v1.ImpatientAtMostOnceService.Process:output_type -> suite.v1.Result
+	6,  // 34: suite.v1.FewIdsService.Process:output_type -> suite.v1.Result
+	6,  // 35: suite.v1.ShortWindowService.Process:output_type -> suite.v1.Result
+	6,  // 36: suite.v1.LegacyService.Process:output_type -> suite.v1.Result
+	7,  // 37: suite.v1.ReportService.Process:output_type -> suite.v1.Report
+	8,  // 38: suite.v1.HandoverService.Process:output_type -> suite.v1.Handover
+	9,  // 39: suite.v1.KeysService.Process:output_type -> suite.v1.Keys
+	10, // 40: suite.v1.SinkService.Accept:output_type -> google.protobuf.Empty
+	10, // 41: suite.v1.SinkService.Reject:output_type -> google.protobuf.Empty
+	10, // 42: suite.v1.SinkService.Audit:output_type -> google.protobuf.Empty
+	10, // 43: suite.v1.ReaderService.Read:output_type -> google.protobuf.Empty
+	22, // [22:44] is the sub-list for method output_type
+	0,  // [0:22] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -160,7 +180,7 @@ func file_suite_v1_services_proto_init() {
 			NumEnums:      0,
 			NumMessages:   0,
 			NumExtensions: 0,
-			NumServices:   16,
+			NumServices:   20,
 		},
 		GoTypes:           file_suite_v1_services_proto_goTypes,
 		DependencyIndexes: file_suite_v1_services_proto_depIdxs,

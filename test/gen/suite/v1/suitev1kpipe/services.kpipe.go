@@ -244,6 +244,84 @@ func NewImpatientService(h ImpatientServiceHandler, opts ...kpipe.ServiceOption)
 	)
 }
 
+// ImpatientIdempotentServiceHandler handles the events of
+// suite.v1.ImpatientIdempotentService, as consumer group
+// "impatient-idempotent".
+//
+// ImpatientIdempotentService is ImpatientService with a dedup id.
+//
+// Mode: idempotent, because event suite.v1.UniqueJob has a dedup_id.
+type ImpatientIdempotentServiceHandler interface {
+	// Process handles UniqueJob from topic "jobs". A nil result emits nothing.
+	Process(context.Context, *v1.UniqueJob) (*v1.Result, error)
+}
+
+// NewImpatientIdempotentService binds h to suite.v1.ImpatientIdempotentService,
+// for kpipekafka.Run.
+//
+// Mode: idempotent, because event suite.v1.UniqueJob has a dedup_id.
+func NewImpatientIdempotentService(h ImpatientIdempotentServiceHandler, opts ...kpipe.ServiceOption) *kpipe.Service {
+	return kpipe.NewService(
+		v1.File_suite_v1_services_proto.Services().ByName("ImpatientIdempotentService"),
+		[]kpipe.Method{
+			kpipe.Handle("Process", h.Process),
+		},
+		opts...,
+	)
+}
+
+// ImpatientTransactionalServiceHandler handles the events of
+// suite.v1.ImpatientTransactionalService, as consumer group
+// "impatient-transactional".
+//
+// ImpatientTransactionalService is ImpatientService in transactions.
+//
+// Mode: transactional, because rpc Process is atomic.
+type ImpatientTransactionalServiceHandler interface {
+	// Process handles Job from topic "jobs". A nil result emits nothing.
+	Process(context.Context, *v1.Job) (*v1.Result, error)
+}
+
+// NewImpatientTransactionalService binds h to
+// suite.v1.ImpatientTransactionalService, for kpipekafka.Run.
+//
+// Mode: transactional, because rpc Process is atomic.
+func NewImpatientTransactionalService(h ImpatientTransactionalServiceHandler, opts ...kpipe.ServiceOption) *kpipe.Service {
+	return kpipe.NewService(
+		v1.File_suite_v1_services_proto.Services().ByName("ImpatientTransactionalService"),
+		[]kpipe.Method{
+			kpipe.Handle("Process", h.Process),
+		},
+		opts...,
+	)
+}
+
+// ImpatientAtMostOnceServiceHandler handles the events of
+// suite.v1.ImpatientAtMostOnceService, as consumer group
+// "impatient-at-most-once".
+//
+// ImpatientAtMostOnceService is ImpatientService with one attempt.
+//
+// Mode: at-most-once, because it sets at_most_once.
+type ImpatientAtMostOnceServiceHandler interface {
+	// Process handles Job from topic "jobs". A nil result emits nothing.
+	Process(context.Context, *v1.Job) (*v1.Result, error)
+}
+
+// NewImpatientAtMostOnceService binds h to suite.v1.ImpatientAtMostOnceService,
+// for kpipekafka.Run.
+//
+// Mode: at-most-once, because it sets at_most_once.
+func NewImpatientAtMostOnceService(h ImpatientAtMostOnceServiceHandler, opts ...kpipe.ServiceOption) *kpipe.Service {
+	return kpipe.NewService(
+		v1.File_suite_v1_services_proto.Services().ByName("ImpatientAtMostOnceService"),
+		[]kpipe.Method{
+			kpipe.Handle("Process", h.Process),
+		},
+		opts...,
+	)
+}
+
 // FewIdsServiceHandler handles the events of suite.v1.FewIdsService, as
 // consumer group "few-ids".
 //
@@ -427,6 +505,30 @@ func NewSinkService(h SinkServiceHandler, opts ...kpipe.ServiceOption) *kpipe.Se
 			kpipe.Consume("Accept", h.Accept),
 			kpipe.Consume("Reject", h.Reject),
 			kpipe.Consume("Audit", h.Audit),
+		},
+		opts...,
+	)
+}
+
+// ReaderServiceHandler handles the events of suite.v1.ReaderService, as
+// consumer group "reader".
+//
+// ReaderService reads what the others emit.
+//
+// Mode: idempotent, because event suite.v1.Result has a dedup_id.
+type ReaderServiceHandler interface {
+	// Read handles Result from topic "results".
+	Read(context.Context, *v1.Result) error
+}
+
+// NewReaderService binds h to suite.v1.ReaderService, for kpipekafka.Run.
+//
+// Mode: idempotent, because event suite.v1.Result has a dedup_id.
+func NewReaderService(h ReaderServiceHandler, opts ...kpipe.ServiceOption) *kpipe.Service {
+	return kpipe.NewService(
+		v1.File_suite_v1_services_proto.Services().ByName("ReaderService"),
+		[]kpipe.Method{
+			kpipe.Consume("Read", h.Read),
 		},
 		opts...,
 	)
