@@ -17,8 +17,12 @@ import (
 	"github.com/kpipe-go/kpipe/internal/schema"
 )
 
-// kpipeBinary builds cmd/kpipe, into Go's cache.
+// kpipeBinary builds cmd/kpipe, into Go's cache. That ignores flags such as
+// -asan, so KPIPE_TEST_CLI may name another build.
 var kpipeBinary = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("KPIPE_TEST_CLI"); path != "" {
+		return path, nil
+	}
 	// Having seen the sources listed, go test drops its cached result when one changes.
 	if _, err := os.ReadDir("../cmd/kpipe"); err != nil {
 		return "", err
