@@ -17,7 +17,7 @@ import (
 )
 
 // topicPropagation is how long a busy broker may take to hear of a topic that was just made.
-const topicPropagation = 2 * time.Second
+const topicPropagation = 3 * time.Second
 
 // Policy says which missing topics may be made.
 type Policy struct {
@@ -92,6 +92,22 @@ func (c *Cluster) Describe(ctx context.Context, names ...string) (Topics, error)
 	})
 }
 
+// Expect is Describe for topics that should exist, and others that may. A broker
+// can lag behind the cluster, so its word that one is missing is not taken at once.
+func (c *Cluster) Expect(ctx context.Context, expected []string, others ...string) (topics Topics, missing []string, err error) {
+	for round, began := 0, time.Now(); ; round++ {
+		topics, err = c.Describe(ctx, slices.Concat(expected, others)...)
+		if missing = slices.DeleteFunc(slices.Clone(expected), topics.has); err != nil || len(missing) == 0 || time.Since(began) > topicPropagation {
+			return topics, missing, err
+		}
+		if !kafka.Pause(ctx, round) {
+			return nil, nil, fmt.Errorf("wait for topics %v: %w", missing, context.Cause(ctx))
+		}
+	}
+}
+
+func (topics Topics) has(name string) bool { return topics[name].Partitions > 0 }
+
 // MissingError names topics that do not exist and may not be made.
 type MissingError struct {
 	Names []string
@@ -139,21 +155,23 @@ func (c *Cluster) EventTopics(ctx context.Context, topics EventTopics) (Topics, 
 func (c *Cluster) ensure(ctx context.Context, wanted []kafka.NewTopic, mayCreate bool, fix string) (Topics, error) {
 	slices.SortStableFunc(wanted, func(a, b kafka.NewTopic) int { return strings.Compare(a.Name, b.Name) })
 	wanted = slices.CompactFunc(wanted, func(a, b kafka.NewTopic) bool { return a.Name == b.Name })
-	for round, began := 0, time.Now(); ; round++ {
+	if mayCreate {
 		topics, err := c.Describe(ctx, namesOf(wanted)...)
-		missing := slices.DeleteFunc(slices.Clone(wanted), func(t kafka.NewTopic) bool { return topics[t.Name].Partitions > 0 })
-		switch {
+		missing := slices.DeleteFunc(slices.Clone(wanted), func(t kafka.NewTopic) bool { return topics.has(t.Name) })
+		if err != nil || len(missing) == 0 {
+			return topics, err
+		}
+		if _, err := kafka.Retry(ctx, func() (struct{}, error) { return struct{}{}, c.Create(ctx, missing) }); err != nil {
+			return nil, err
+		}
+		c.log.Info("created topics", "topics", namesOf(missing))
+	}
+	for {
+		switch topics, missing, err := c.Expect(ctx, namesOf(wanted)); {
 		case err != nil || len(missing) == 0:
 			return topics, err
-		case !mayCreate && time.Since(began) > topicPropagation:
-			return nil, &MissingError{namesOf(missing), fix}
-		case mayCreate && round == 0:
-			if _, err := kafka.Retry(ctx, func() (struct{}, error) { return struct{}{}, c.Create(ctx, missing) }); err != nil {
-				return nil, err
-			}
-			c.log.Info("created topics", "topics", namesOf(missing))
-		case !kafka.Pause(ctx, round):
-			return nil, fmt.Errorf("wait for topics %v: %w", namesOf(missing), context.Cause(ctx))
+		case !mayCreate:
+			return nil, &MissingError{missing, fix}
 		}
 	}
 }

@@ -143,14 +143,12 @@ func (s *source) look(ctx context.Context, cluster *admin.Cluster) (view, error)
 	for _, h := range helpers {
 		needed = append(needed, h.Name)
 	}
-	topics, err := cluster.Describe(ctx, append(needed, s.redrive.Name)...)
+	topics, missing, err := cluster.Expect(ctx, needed, s.redrive.Name)
 	if err != nil {
 		return view{}, err
 	}
-	for _, name := range needed {
-		if _, ok := topics[name]; !ok {
-			return view{}, stop("topic %s no longer exists", name)
-		}
+	if len(missing) > 0 {
+		return view{}, stop("topic %s no longer exists", missing[0])
 	}
 	v := view{topic: topics[s.topic.Name]}
 	if redrive, ok := topics[s.redrive.Name]; ok {

@@ -16,7 +16,7 @@ import (
 // The session ends before an open transaction does, so that partitions move while one is open.
 const (
 	sessionTimeout     = 4 * time.Second
-	transactionTimeout = 8 * time.Second
+	transactionTimeout = 9 * time.Second
 	// trapPatience is how long a fault waits for the request that it is after.
 	trapPatience = 4 * time.Second
 )
@@ -104,8 +104,16 @@ func (s strike) killInRequest() bool {
 	}
 	sleep(s.ctx, s.upTo(time.Second))
 	trap.Cut()
-	s.kill()
-	sleep(s.ctx, s.upTo(transactionTimeout))
+	s.victim.kill()
+	defer time.AfterFunc(s.upTo(transactionTimeout), trap.Release).Stop()
+	if s.random.IntN(2) == 0 && !s.publishes {
+		// Its partitions move twice, while its transaction is still open.
+		sleep(s.ctx, sessionTimeout+time.Second)
+		s.start("")
+	} else {
+		s.replace()
+	}
+	await(s.ctx, transactionTimeout, trap.Answered)
 	return true
 }
 
