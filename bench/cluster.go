@@ -5,32 +5,25 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/kpipe-go/kpipe/bench/workload"
 )
 
 // cluster is Kafka as franz-go sees it. Everything that it makes starts with prefix.
 type cluster struct {
 	brokers []string
 	prefix  string
-	client  *kgo.Client
 	admin   *kadm.Client
-	inputs  map[string]bool
-	// answers covers every order that was loaded.
-	answers answers
 }
 
 func connect(ctx context.Context, brokers []string) (*cluster, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(50*time.Millisecond),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MaxBufferedRecords(50_000),
-		kgo.ProducerBatchMaxBytes(256<<10), kgo.ProducerLinger(50*time.Millisecond))
+	c := &cluster{brokers: brokers, prefix: "bench-" + rand.Text()[:8] + "."}
+	client, err := c.newClient()
 	if err != nil {
 		return nil, err
 	}
@@ -38,123 +31,135 @@ func connect(ctx context.Context, brokers []string) (*cluster, error) {
 		client.Close()
 		return nil, fmt.Errorf("reach Kafka at %s: %w", strings.Join(brokers, ","), err)
 	}
-	return &cluster{
-		brokers: brokers, prefix: "bench-" + rand.Text()[:8] + ".",
-		client: client, admin: kadm.NewClient(client), inputs: map[string]bool{},
-	}, nil
+	c.admin = kadm.NewClient(client)
+	return c, nil
+}
+
+func (c *cluster) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(opts, kgo.SeedBrokers(c.brokers...), kgo.MetadataMinAge(50*time.Millisecond))...)
 }
 
 func (c *cluster) close(ctx context.Context) error {
-	defer c.client.Close()
+	defer c.admin.Close()
 	return c.deleteTopics(ctx, c.prefix)
 }
 
-// createTopic makes a topic whose records carry the broker's time.
-func (c *cluster) createTopic(ctx context.Context, topic string, partitions int32) error {
+// createTopics returns once the topics can be used. Their records carry the broker's time.
+func (c *cluster) createTopics(ctx context.Context, partitions int32, topics ...string) error {
 	configs := map[string]*string{"message.timestamp.type": new("LogAppendTime")}
-	if _, err := c.admin.CreateTopic(ctx, partitions, -1, configs, topic); err != nil {
-		return fmt.Errorf("create %s: %w", topic, err)
+	created, err := c.admin.CreateTopics(ctx, partitions, -1, configs, topics...)
+	if err = errors.Join(err, created.Error()); err == nil {
+		err = persist(ctx, func() error {
+			_, err := c.ends(ctx, topics...)
+			return err
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("create %s: %w", topics[0], err)
 	}
 	return nil
 }
 
+// persist calls try until it succeeds or ctx ends.
+func persist(ctx context.Context, try func() error) error {
+	for {
+		err := try()
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
 // deleteTopics deletes the topics that start with prefix, even if ctx has ended.
 func (c *cluster) deleteTopics(ctx context.Context, prefix string) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
 	topics, err := c.admin.ListTopics(ctx)
-	for topic := range topics {
-		if !strings.HasPrefix(topic, prefix) {
-			continue
-		}
+	names := slices.DeleteFunc(topics.Names(), func(topic string) bool { return !strings.HasPrefix(topic, prefix) })
+	deleted, deleteErr := c.admin.DeleteTopics(ctx, names...)
+	for _, topic := range deleted {
 		// The list may be cached from before an earlier run's topics went.
-		if _, deleteErr := c.admin.DeleteTopic(ctx, topic); !errors.Is(deleteErr, kerr.UnknownTopicOrPartition) {
-			err = errors.Join(err, deleteErr)
+		if !errors.Is(topic.Err, kerr.UnknownTopicOrPartition) {
+			err = errors.Join(err, topic.Err)
 		}
 	}
-	if err != nil {
+	if err = errors.Join(err, deleteErr); err != nil {
 		return fmt.Errorf("delete the topics that start with %s: %w", prefix, err)
 	}
 	return nil
 }
 
-// input returns a topic that holds the row's orders. Rows that can share one do.
-func (c *cluster) input(ctx context.Context, r row) (string, error) {
-	topic := fmt.Sprintf("%sorders-%d", c.prefix, r.backlog)
-	if r.Untyped {
-		topic += "-untyped"
-	}
-	if c.inputs[topic] {
-		return topic, nil
-	}
-	log.Printf("loading %d orders", r.backlog)
-	if err := c.createTopic(ctx, topic, workload.Partitions); err != nil {
-		return "", err
-	}
-	c.inputs[topic] = true
-	return topic, c.load(ctx, topic, r.Variant, 0, r.backlog)
+// offsets holds the next offset of partitions.
+type offsets map[partition]int64
+
+type partition struct {
+	topic  string
+	number int32
 }
 
-// load writes the orders from first up to end, and waits until Kafka has them.
-func (c *cluster) load(ctx context.Context, topic string, v workload.Variant, first, end int64) error {
-	headers := []kgo.RecordHeader{{Key: workload.TypeHeader, Value: []byte(workload.OrderType)}}
-	switch {
-	case v.Untyped:
-		headers = nil
-	case v.Unique:
-		headers[0].Value = []byte(workload.UniqueOrderType)
+func (o offsets) sum() (total int64) {
+	for _, next := range o {
+		total += next
 	}
-	loaded := kgo.AbortingFirstErrPromise(c.client)
-	for sequence := first; sequence < end; sequence++ {
-		order := workload.Order(sequence)
-		value, err := order.MarshalVT()
-		if err = errors.Join(err, c.answers.learn(order), ctx.Err()); err != nil {
-			return err
-		}
-		record := &kgo.Record{Topic: topic, Key: []byte(order.CustomerId), Value: value, Headers: headers}
-		c.client.Produce(ctx, record, loaded.Promise())
-	}
-	if err := errors.Join(c.client.Flush(ctx), loaded.Err()); err != nil {
-		return fmt.Errorf("load %s: %w", topic, err)
-	}
-	return nil
+	return total
 }
 
-// committed returns how many records the group has committed past. Its input
-// starts at offset 0 and has no gaps.
-func (c *cluster) committed(ctx context.Context, group string) (records int64, err error) {
-	offsets, err := c.admin.FetchOffsets(ctx, group)
-	offsets.Each(func(o kadm.OffsetResponse) { records += max(o.At, 0) })
-	return records, errors.Join(err, offsets.Error())
+func (c *cluster) ends(ctx context.Context, topics ...string) (offsets, error) {
+	listed, err := c.admin.ListEndOffsets(ctx, topics...)
+	ends := offsets{}
+	listed.Each(func(o kadm.ListedOffset) { ends[partition{o.Topic, o.Partition}] = o.Offset })
+	return ends, errors.Join(err, listed.Error())
 }
 
-// scan visits a topic's committed records and its transaction markers.
-func (c *cluster) scan(ctx context.Context, topic string, visit func(*kgo.Record) error) error {
-	ends, err := c.admin.ListEndOffsets(ctx, topic)
-	if err = errors.Join(err, ends.Error()); err != nil {
+// committed returns the group's offsets. An input starts at offset 0 and has no gaps, so they count records.
+func (c *cluster) committed(ctx context.Context, group string) (offsets, error) {
+	fetched, err := c.admin.FetchOffsets(ctx, group)
+	committed := offsets{}
+	fetched.Each(func(o kadm.OffsetResponse) { committed[partition{o.Topic, o.Partition}] = max(o.At, 0) })
+	return committed, errors.Join(err, fetched.Error())
+}
+
+// scan visits the topics' committed records and transaction markers, from those offsets to the present end.
+func (c *cluster) scan(ctx context.Context, topics []string, from offsets, visit func(*kgo.Record) error) error {
+	unread, err := c.ends(ctx, topics...)
+	if err != nil {
 		return err
 	}
-	reader, err := kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.ConsumeTopics(topic),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
+	starts := map[string]map[int32]kgo.Offset{}
+	for p, end := range unread {
+		if from[p] >= end {
+			delete(unread, p)
+			continue
+		}
+		if starts[p.topic] == nil {
+			starts[p.topic] = map[int32]kgo.Offset{}
+		}
+		starts[p.topic][p.number] = kgo.NewOffset().At(from[p])
+	}
+	reader, err := c.newClient(kgo.ConsumePartitions(starts), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		kgo.FetchMaxWait(100*time.Millisecond))
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
 
-	var next [workload.Partitions]int64
-	for partition, end := range ends[topic] {
-		for next[partition] < end.Offset {
-			fetches := reader.PollFetches(ctx)
-			if err := fetches.Err(); err != nil {
-				return err
-			}
-			for record := range fetches.RecordsAll() {
-				next[record.Partition] = record.Offset + 1
-				if err := visit(record); err != nil {
-					return fmt.Errorf("partition %d, offset %d: %w", record.Partition, record.Offset, err)
+	for len(unread) > 0 && err == nil {
+		fetches := reader.PollFetches(ctx)
+		err = fetches.Err()
+		fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
+			p := partition{fetched.Topic, fetched.Partition}
+			end := unread[p]
+			for i := 0; i < len(fetched.Records) && err == nil; i++ {
+				record := fetched.Records[i]
+				if err = visit(record); err != nil {
+					err = fmt.Errorf("partition %d, offset %d: %w", record.Partition, record.Offset, err)
+				}
+				if record.Offset+1 >= end {
+					delete(unread, p)
 				}
 			}
-		}
+		})
 	}
-	return nil
+	return err
 }

@@ -5,53 +5,89 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/kpipe-go/kpipe/bench/results"
 	"github.com/kpipe-go/kpipe/bench/workload"
+	"github.com/kpipe-go/kpipe/internal/testbed"
 )
 
-const runTimeout = 5 * time.Minute
+const runTimeout = 3 * time.Minute
 
 type harness struct {
-	cluster *cluster
-	// binaries holds the built programs.
-	binaries string
-	// profiles is where CPU profiles go, or empty.
-	profiles string
+	options
+	cluster  *cluster
+	backlogs *backlogs
+	// scratch holds the built Go programs, and temporary files.
+	scratch string
+	java    jdk
 }
 
-// run measures a row, and adds it to the report.
-func (h harness) run(ctx context.Context, r row, runs int, into *report) error {
-	var tell func(context.Context, workload.Job) (string, error)
-	switch r.name {
-	case restoreRow:
-		tell = func(ctx context.Context, job workload.Job) (string, error) {
-			return h.restore(ctx, job, r.backlog, runs)
-		}
-	case redriveRow:
-		tell = func(ctx context.Context, job workload.Job) (string, error) { return h.redrive(ctx, job, r.backlog) }
-	default:
-		samples, err := h.rates(ctx, r, runs)
-		if err == nil {
-			into.rates = append(into.rates, result{row: r, samples: samples})
-		}
-		return err
+// trial is one run of one entrant.
+type trial struct {
+	entrant entrant
+	job     workload.Job
+	backlog int64
+	span    time.Duration
+}
+
+// run measures a row. An entrant that fails is reported, and the others go on.
+func (h harness) run(ctx context.Context, r row) (results.Row, error) {
+	result := results.Row{Name: r.name, Kind: r.kind, Scale: h.scale, Quick: h.quick, Limit: r.limit()}
+	if r.tell != nil {
+		err := h.withJob(ctx, r.name, r.Variant, func(ctx context.Context, job workload.Job) (err error) {
+			result.Text, err = r.tell(h, ctx, job, r.backlog, h.runs)
+			return err
+		})
+		return result, err
 	}
-	return h.withJob(ctx, r.name, r.Variant, func(ctx context.Context, job workload.Job) error {
-		note, err := tell(ctx, job)
-		if err == nil {
-			into.notes = append(into.notes, note)
+	for _, e := range r.entrants {
+		result.Entrants = append(result.Entrants, results.Entrant{
+			Name: e.name, Class: e.class, About: e.about, Java: e.program.java, Brief: e.effort == brief,
+			Machine: h.machine(e.program), Taken: time.Now().UTC().Truncate(time.Second),
+		})
+	}
+	// Another entrant goes first in each round, so that a drift in the machine's speed favours none.
+	var failures error
+	for round := range h.runs {
+		for turn := range r.entrants {
+			i := (round + turn) % len(r.entrants)
+			e, into := r.entrants[i], &result.Entrants[i]
+			if round > 0 && e.effort != full || into.Failed || ctx.Err() != nil {
+				continue
+			}
+			began, name := time.Now(), fmt.Sprintf("%s.%s.%d", r.name, e.name, round+1)
+			s, err := h.try(ctx, name, r, e)
+			if err != nil {
+				log.Printf("%s FAILED: %v", name, err)
+				into.Failed, into.Samples, failures = true, nil, errors.Join(failures, fmt.Errorf("%s failed", name))
+				continue
+			}
+			log.Printf("%-44s %s (%.1f s)", name, s.Summary(r.kind), time.Since(began).Seconds())
+			into.Samples = append(into.Samples, s)
 		}
+	}
+	return result, failures
+}
+
+func (h harness) try(ctx context.Context, name string, r row, e entrant) (s results.Sample, err error) {
+	err = h.withJob(ctx, name, r.variantFor(e), func(ctx context.Context, job workload.Job) (err error) {
+		job.Tuned = e.class == results.Tuned
+		s, err = r.measure(h, ctx, trial{entrant: e, job: job, backlog: r.backlog, span: h.span(r, e)})
 		return err
 	})
+	return s, err
 }
 
-// withJob gives use a job with a fresh group and an empty output, and a name for
-// an input of its own. It bounds the time, and deletes the job's topics afterwards.
+// withJob gives use a job with a fresh group and an empty output, and names for
+// more topics of its own. It bounds the time, and deletes the job's topics afterwards.
 func (h harness) withJob(ctx context.Context, name string, v workload.Variant, use func(context.Context, workload.Job) error) (err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, runTimeout, fmt.Errorf("it did not finish in %v", runTimeout))
+	timeout := time.Duration(max(h.scale, 1) * float64(runTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not finish in %v", timeout))
 	defer cancel()
 	name = strings.ReplaceAll(name, "/", "-")
 	prefix := h.cluster.prefix + name + "."
@@ -59,51 +95,54 @@ func (h harness) withJob(ctx context.Context, name string, v workload.Variant, u
 
 	job := workload.Job{
 		Variant: v, Brokers: h.cluster.brokers,
-		Group: prefix + "billing", Input: prefix + "orders", Output: prefix + "payments",
+		Group: prefix + "billing", Input: prefix + "orders", Output: prefix + "payments", Receipts: prefix + "receipts",
 	}
 	if h.profiles != "" {
 		job.CPUProfile = filepath.Join(h.profiles, name+".pprof")
 	}
-	if err := h.cluster.createTopic(ctx, job.Output, workload.Partitions); err != nil {
+	if err := h.cluster.createTopics(ctx, v.PartitionCount(), job.Output); err != nil {
 		return err
 	}
 	return use(ctx, job)
 }
 
-// serve runs a program for as long as watch does, and returns its CPU time.
-func (h harness) serve(ctx context.Context, program string, job workload.Job, watch func(*process) error) (time.Duration, error) {
+// serve runs a program for as long as watch does, and then stops it.
+func (h harness) serve(ctx context.Context, p program, job workload.Job, watch func(*process) error) error {
 	argument, err := json.Marshal(job)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	child, err := start(filepath.Join(h.binaries, program), string(argument))
+	cmd := exec.Command(filepath.Join(h.scratch, p.name), string(argument))
+	if p.java {
+		cmd = h.java.command(p.name, h.scratch, job)
+	}
+	child, err := testbed.Start(cmd)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	defer child.kill()
-	if err := watch(child); err != nil {
-		return 0, err
+	defer child.Kill()
+	if err := watch(&process{child}); err != nil {
+		return err
 	}
-	return child.stop(ctx)
+	return child.Stop(ctx)
 }
 
-// awaitCommitted returns how many records the job's group has committed past, once that is enough.
-func (h harness) awaitCommitted(ctx context.Context, child *process, job workload.Job, enough int64) (committed int64, err error) {
+// buildCommand returns the path of one of kpipe's commands.
+func (h harness) buildCommand(ctx context.Context, name string) (string, error) {
+	path := filepath.Join(h.scratch, "cmd", name)
+	return path, testbed.Build(ctx, "..", "./cmd/"+name, path)
+}
+
+// awaitCommitted returns once the job's group has committed past enough records.
+func (h harness) awaitCommitted(ctx context.Context, child *process, job workload.Job, enough int64) error {
+	var committed offsets
 	var offsetsErr error // expected until the group exists
-	err = child.await(ctx, func() bool {
+	err := child.Await(ctx, func() bool {
 		committed, offsetsErr = h.cluster.committed(ctx, job.Group)
-		return committed >= enough
+		return committed.sum() >= enough
 	})
 	if err != nil {
-		return 0, errors.Join(fmt.Errorf("%d of %d records are committed: %w", committed, enough, err), offsetsErr)
+		return errors.Join(fmt.Errorf("%d of %d records are committed: %w", committed.sum(), enough, err), offsetsErr)
 	}
-	return committed, nil
-}
-
-// check reads the job's output back into a, which must then have so many payments.
-func (h harness) check(ctx context.Context, job workload.Job, a *audit, payments int64) error {
-	if err := h.cluster.scan(ctx, job.Output, a.add); err != nil {
-		return fmt.Errorf("check the output: %w", err)
-	}
-	return a.complete(payments)
+	return nil
 }

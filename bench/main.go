@@ -1,33 +1,31 @@
 // Command bench measures kpipe and its peers on Apache Kafka. Run it on Linux,
-// from its own directory, with "go run .".
+// from its own directory, with "go run .". It needs a JDK and Maven.
 //
 // Each run is a child process with a fresh group and output topic, and counts
-// only if its output is right. Its rate comes from the broker's append times,
-// from the first tenth of the output to the last record or commit. CPU time and
-// peak memory are the kernel's figures for the child, start-up included.
-// The rows restore and redrive time other things; see their files.
+// only if what it wrote and committed is right. It is stopped some seconds after
+// its first output. Its rate is that of the second half of its output, by the
+// broker's append times, and its CPU time is the kernel's figure for that same
+// stretch. Peak memory covers its whole life. The rows that time other things
+// say so in their files.
 package main
 
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"regexp"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
-)
+	"time"
 
-type options struct {
-	brokers, profiles string
-	runs              int
-	rows              []row
-}
+	"github.com/kpipe-go/kpipe/bench/results"
+	"github.com/kpipe-go/kpipe/internal/testbed"
+)
 
 func main() {
 	log.SetFlags(log.Ltime)
@@ -41,79 +39,106 @@ func main() {
 	}
 }
 
-func parseFlags() (options, error) {
-	var opts options
-	var names []string
-	for _, r := range allRows() {
-		names = append(names, r.name)
-	}
-	flag.StringVar(&opts.brokers, "brokers", "", "use this cluster's `servers` in place of one started with scripts/kafka")
-	flag.StringVar(&opts.profiles, "cpuprofile", "", "write a CPU profile of each run into this `directory`; it slows the runs")
-	flag.IntVar(&opts.runs, "runs", 3, "how often to take each rate and restore time")
-	only := flag.String("only", "", "run the rows that match this `regexp`:\n"+strings.Join(names, "\n"))
-	quick := flag.Bool("quick", false, "use a tenth of the records, to see that it works")
-	flag.Parse()
-
-	pattern, err := regexp.Compile(*only)
-	if err != nil {
-		return opts, fmt.Errorf("-only: %w", err)
-	}
-	for _, r := range allRows() {
-		if *quick {
-			r = r.quick()
-		}
-		if pattern.MatchString(r.name) {
-			opts.rows = append(opts.rows, r)
+func run(opts options) error {
+	var all, fresh results.Results
+	if opts.out != "" {
+		var err error
+		if all, err = results.Load(opts.out); err != nil && (len(opts.rows) == 0 || !errors.Is(err, os.ErrNotExist)) {
+			return err
 		}
 	}
-	switch {
-	case flag.NArg() > 0:
-		return opts, fmt.Errorf("unexpected argument %q: pick rows with -only", flag.Arg(0))
-	case opts.runs < 1:
-		return opts, errors.New("-runs must be 1 or more")
-	case len(opts.rows) == 0:
-		return opts, fmt.Errorf("-only %q matches none of: %s", *only, strings.Join(names, ", "))
+	if len(opts.rows) == 0 {
+		fmt.Print(all.Text())
+		return all.Save(opts.out)
 	}
-	return opts, nil
+	err := measure(opts, func(r results.Row) error {
+		fresh.Merge(all.Merge(r))
+		if opts.out == "" {
+			return nil
+		}
+		return all.Save(opts.out)
+	})
+	fmt.Print(fresh.Text()) // the rows before a failure are still worth printing
+	return err
 }
 
-func run(opts options) (err error) {
+// measure hands each row to keep as soon as it is done.
+func measure(opts options, keep func(results.Row) error) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	dir, err := os.MkdirTemp("", "kpipe-bench-")
-	if err != nil {
+	h := harness{options: opts}
+	if h.scratch, err = os.MkdirTemp("", "kpipe-bench-"); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	defer func() { err = errors.Join(err, os.RemoveAll(h.scratch)) }()
 	if opts.profiles != "" {
 		if err := os.MkdirAll(opts.profiles, 0o755); err != nil {
 			return err
 		}
 	}
-	if err := build(ctx, ".", "./programs/...", dir); err != nil {
+	if err := h.build(ctx); err != nil {
 		return err
 	}
 
+	brokers := strings.Split(opts.brokers, ",")
 	if opts.brokers == "" {
-		var kafka *process
-		if kafka, opts.brokers, err = startKafka(ctx, filepath.Join(dir, "kafka")); err != nil {
+		log.Print("starting Apache Kafka")
+		// A deleted topic gives its disk back at once.
+		kafka, err := testbed.StartCluster(ctx, filepath.Join(h.scratch, "kafka"), 1, "log.segment.delete.delay.ms=0")
+		if err != nil {
 			return err
 		}
-		defer kafka.kill()
+		defer kafka.Close()
+		brokers = kafka.Addrs()
 	}
-	c, err := connect(ctx, strings.Split(opts.brokers, ","))
-	if err != nil {
+	if h.cluster, err = connect(ctx, brokers); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, c.close(ctx)) }()
+	defer func() { err = errors.Join(err, h.cluster.close(ctx)) }()
+	h.backlogs = &backlogs{cluster: h.cluster, loaded: map[backlogKey]*input{}}
 
-	h := harness{cluster: c, binaries: dir, profiles: opts.profiles}
-	var results report
-	defer func() { fmt.Print(results.text()) }() // the rows before a failure are still worth printing
-	for _, r := range opts.rows {
-		if err := h.run(ctx, r, opts.runs, &results); err != nil {
-			return fmt.Errorf("%s: %w", r.name, err)
+	for i, r := range opts.rows {
+		began := time.Now()
+		result, rowErr := h.run(ctx, r)
+		if ctx.Err() != nil {
+			return errors.Join(err, context.Cause(ctx))
+		}
+		log.Printf("%s took %.0f s", r.name, time.Since(began).Seconds())
+		if rowErr != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", r.name, rowErr))
+		}
+		err = errors.Join(err, keep(result), h.backlogs.keepFor(ctx, opts.rows[i+1:]))
+	}
+	return err
+}
+
+// build builds the programs that the rows run.
+func (h *harness) build(ctx context.Context) (err error) {
+	built := map[program]bool{}
+	for _, r := range h.rows {
+		for _, e := range r.entrants {
+			switch p := e.program; {
+			case !p.java && !built[p]:
+				log.Print("building ", p.name)
+				built[p], err = true, testbed.Build(ctx, ".", "./programs/"+p.name, h.scratch)
+			case p.java && h.java.home == "":
+				if h.java, err = findJDK(); err == nil {
+					err = h.java.build(ctx)
+				}
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// machine says what a program runs on.
+func (h harness) machine(p program) string {
+	platform := runtime.Version()
+	if p.java {
+		platform = "Java " + h.java.version + " " + strings.Join(jvmFlags, " ")
+	}
+	return fmt.Sprintf("%s, %s/%s, %d cores", platform, runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 }

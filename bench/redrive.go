@@ -7,7 +7,6 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -16,7 +15,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
-	benchv1 "github.com/kpipe-go/kpipe/bench/gen/bench/v1"
 	"github.com/kpipe-go/kpipe/bench/workload"
 )
 
@@ -41,17 +39,22 @@ type timeline struct {
 //
 // The redrive is timed from the command's start to the last letter's payment. A
 // live order's latency is from its own append time to its payment's.
-func (h harness) redrive(ctx context.Context, job workload.Job, letters int64) (string, error) {
-	command := filepath.Join(h.binaries, "cmd", "kpipe")
-	if err := build(ctx, "..", "./cmd/kpipe", command); err != nil {
+func (h harness) redrive(ctx context.Context, job workload.Job, letters int64, _ int) (string, error) {
+	command, err := h.buildCommand(ctx, "kpipe")
+	if err != nil {
 		return "", err
 	}
-	if err := h.deadLetter(ctx, job, letters); err != nil {
+	in, err := h.cluster.newInput(ctx, job.Input, job.Variant)
+	if err != nil {
+		return "", err
+	}
+	defer in.close()
+	if err := h.deadLetter(ctx, job, in, letters); err != nil {
 		return "", fmt.Errorf("make the dead letters: %w", err)
 	}
 	var t timeline
-	_, err := h.serve(ctx, "kpipe", job, func(child *process) (err error) {
-		if t, err = h.redriveLive(ctx, child, job, command, letters); err != nil {
+	err = h.serve(ctx, kpipe.program, job, func(child *process) (err error) {
+		if t, err = h.redriveLive(ctx, child, job, in, command, letters); err != nil {
 			return err
 		}
 		_, err = child.awaitCounts(ctx, func(c counts) bool { return c.handled >= t.end && c.parked == 0 })
@@ -61,9 +64,9 @@ func (h harness) redrive(ctx context.Context, job workload.Job, letters int64) (
 		return "", err
 	}
 
-	a := newAudit(job.Variant, h.cluster.answers[:t.end])
+	a := newAudit(job.Variant, in.answers)
 	a.redriven = letters
-	if err := h.check(ctx, job, a, t.end); err != nil {
+	if err := h.checkAll(ctx, job.Output, a); err != nil {
 		return "", err
 	}
 	placed, err := h.placed(ctx, job, t.end)
@@ -99,28 +102,24 @@ func describeLatencies(ms []int64) string {
 	return fmt.Sprintf("median %d ms, p99 %d ms, worst %d ms (%d records)", ms[len(ms)/2], ms[len(ms)*99/100], ms[len(ms)-1], len(ms))
 }
 
-// deadLetter makes the job's input, and has a service refuse all its orders.
-func (h harness) deadLetter(ctx context.Context, job workload.Job, orders int64) error {
+// deadLetter loads so many orders, and has a service refuse them all.
+func (h harness) deadLetter(ctx context.Context, job workload.Job, in *input, orders int64) error {
 	log.Printf("making %d dead letters", orders)
-	if err := h.cluster.createTopic(ctx, job.Input, workload.Partitions); err != nil {
-		return err
-	}
-	if err := h.cluster.load(ctx, job.Input, job.Variant, 0, orders); err != nil {
+	if err := in.load(ctx, 0, orders); err != nil {
 		return err
 	}
 	job.Failures = workload.Refusals
-	_, err := h.serve(ctx, "kpipe", job, func(child *process) error {
-		if _, err := h.awaitCommitted(ctx, child, job, orders); err != nil {
+	return h.serve(ctx, kpipe.program, job, func(child *process) error {
+		if err := h.awaitCommitted(ctx, child, job, orders); err != nil {
 			return err
 		}
 		_, err := child.awaitCounts(ctx, func(c counts) bool { return c.deadLetters == orders && c.parked == 0 })
 		return err
 	})
-	return err
 }
 
 // redriveLive runs the command in the midst of live traffic.
-func (h harness) redriveLive(ctx context.Context, child *process, job workload.Job, command string, letters int64) (t timeline, err error) {
+func (h harness) redriveLive(ctx context.Context, child *process, job workload.Job, in *input, command string, letters int64) (t timeline, err error) {
 	if _, err := child.logged(ctx, "partitions assigned"); err != nil {
 		return t, err
 	}
@@ -128,7 +127,7 @@ func (h harness) redriveLive(ctx context.Context, child *process, job workload.J
 	next.Store(letters)
 	over := make(chan struct{})
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return h.flow(ctx, job, &next, over) })
+	group.Go(func() error { return flow(ctx, in, &next, over) })
 	group.Go(func() error {
 		defer close(over)
 		time.Sleep(warmUp)
@@ -160,7 +159,7 @@ func (h harness) redriveLive(ctx context.Context, child *process, job workload.J
 }
 
 // flow sends orders from next on at a steady rate, and makes up for any delay, until over is closed.
-func (h harness) flow(ctx context.Context, job workload.Job, next *atomic.Int64, over <-chan struct{}) error {
+func flow(ctx context.Context, in *input, next *atomic.Int64, over <-chan struct{}) error {
 	first, began := next.Load(), time.Now()
 	for tick := time.Tick(liveTick); ; {
 		select {
@@ -169,7 +168,7 @@ func (h harness) flow(ctx context.Context, job workload.Job, next *atomic.Int64,
 		case <-tick:
 		}
 		due := first + int64(time.Since(began).Seconds()*livePerSecond)
-		if err := h.cluster.load(ctx, job.Input, job.Variant, next.Load(), due); err != nil {
+		if err := in.load(ctx, next.Load(), due); err != nil {
 			return err
 		}
 		next.Store(due)
@@ -179,10 +178,8 @@ func (h harness) flow(ctx context.Context, job workload.Job, next *atomic.Int64,
 // placed returns each order's append time, in Unix ms.
 func (h harness) placed(ctx context.Context, job workload.Job, orders int64) ([]int64, error) {
 	times := make([]int64, orders)
-	return times, h.cluster.scan(ctx, job.Input, func(record *kgo.Record) error {
-		var order benchv1.Order
-		err := order.UnmarshalVT(record.Value)
-		times[order.Sequence] = record.Timestamp.UnixMilli()
-		return err
+	return times, h.cluster.scan(ctx, []string{job.Input}, nil, func(record *kgo.Record) error {
+		times[sequenceOf(record.Value)] = record.Timestamp.UnixMilli()
+		return nil
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"log"
 	"slices"
 
+	"github.com/kpipe-go/kpipe/bench/results"
 	"github.com/kpipe-go/kpipe/bench/workload"
 )
 
@@ -21,7 +22,7 @@ func (s stock) orders() int64 { return s.finished + s.parked }
 // grow adds orders until there are at least so many of each kind.
 func (s stock) grow(finished, parked int64) stock {
 	for s.finished < finished || s.parked < parked {
-		if workload.Blocked(workload.Order(s.orders()).CustomerId) {
+		if order, _ := (workload.Records{}).Order(s.orders()); workload.Blocked(order.CustomerId) {
 			s.parked++
 		} else {
 			s.finished++
@@ -37,20 +38,22 @@ func (s stock) grow(finished, parked int64) stock {
 func (h harness) restore(ctx context.Context, job workload.Job, ids int64, runs int) (string, error) {
 	made := stock{}.grow(ids, ids/100)
 	log.Printf("making %d ids and %d parked records", made.finished, made.parked)
-	if err := h.cluster.createTopic(ctx, job.Input, 1); err != nil {
+	in, err := h.cluster.newInput(ctx, job.Input, job.Variant)
+	if err != nil {
 		return "", err
 	}
+	defer in.close()
 	job.Failures = workload.BlockedCustomers
-	if _, err := h.own(ctx, job, stock{}, made); err != nil {
+	if _, err := h.own(ctx, job, in, stock{}, made); err != nil {
 		return "", fmt.Errorf("make the state: %w", err)
 	}
 
-	var sinceAssigned, sinceStart series
+	var sinceAssigned, sinceStart results.Series
 	s := made
 	for run := range runs {
 		before := s
 		s = s.grow(s.finished+1, 0)
-		owner, err := h.own(ctx, job, before, s)
+		owner, err := h.own(ctx, job, in, before, s)
 		if err != nil {
 			return "", fmt.Errorf("run %d: %w", run+1, err)
 		}
@@ -66,10 +69,10 @@ func (h harness) restore(ctx context.Context, job workload.Job, ids int64, runs 
 			return "", fmt.Errorf("run %d began with order %d, not the fresh one, %d", run+1, charged.Sequence, s.orders()-1)
 		}
 		sinceAssigned = append(sinceAssigned, charged.Time.Sub(assigned.Time).Seconds())
-		sinceStart = append(sinceStart, charged.Time.Sub(owner.started).Seconds())
+		sinceStart = append(sinceStart, charged.Time.Sub(owner.Started).Seconds())
 		log.Printf("restore.%d: %.2f s from the assignment, %.2f s from the start", run+1, sinceAssigned[run], sinceStart[run])
 	}
-	if err := h.proveRestored(ctx, job, s); err != nil {
+	if err := h.proveRestored(ctx, job, in, s); err != nil {
 		return "", fmt.Errorf("prove the state: %w", err)
 	}
 
@@ -78,19 +81,19 @@ func (h harness) restore(ctx context.Context, job workload.Job, ids int64, runs 
 	return fmt.Sprintf(`restore: %d ids and %d parked records in one partition (runs: %d)
   first fresh record after the assignment  %.2f s (%.2f-%.2f; target under 2 s)
   first fresh record after process start   %.2f s (%.2f-%.2f)`, made.finished, made.parked, runs,
-		sinceAssigned.median(), sinceAssigned[0], sinceAssigned[runs-1],
-		sinceStart.median(), sinceStart[0], sinceStart[runs-1]), nil
+		sinceAssigned.Median(), sinceAssigned[0], sinceAssigned[runs-1],
+		sinceStart.Median(), sinceStart[0], sinceStart[runs-1]), nil
 }
 
 // own loads the orders that s adds to before, and runs an owner until it has
 // committed them and its metrics show all of s. It returns the ended process.
-func (h harness) own(ctx context.Context, job workload.Job, before, s stock) (owner *process, err error) {
-	if err := h.cluster.load(ctx, job.Input, job.Variant, before.orders(), s.orders()); err != nil {
+func (h harness) own(ctx context.Context, job workload.Job, in *input, before, s stock) (owner *process, err error) {
+	if err := in.load(ctx, before.orders(), s.orders()); err != nil {
 		return nil, err
 	}
-	_, err = h.serve(ctx, "kpipe", job, func(child *process) error {
+	err = h.serve(ctx, kpipe.program, job, func(child *process) error {
 		owner = child
-		if _, err := h.awaitCommitted(ctx, child, job, s.orders()); err != nil {
+		if err := h.awaitCommitted(ctx, child, job, s.orders()); err != nil {
 			return err
 		}
 		c, err := child.counts(ctx)
@@ -98,7 +101,7 @@ func (h harness) own(ctx context.Context, job workload.Job, before, s stock) (ow
 			err = fmt.Errorf("it holds %d ids and %d parked records, want %d and %d", c.ids, c.parked, s.finished, s.parked)
 		}
 		if err != nil {
-			return child.failure(err)
+			return child.Failure(err)
 		}
 		return nil
 	})
@@ -107,27 +110,27 @@ func (h harness) own(ctx context.Context, job workload.Job, before, s stock) (ow
 
 // proveRestored has a last owner, whose handler no longer fails, finish the
 // parked orders. Then it sends every order again, and each must have one payment.
-func (h harness) proveRestored(ctx context.Context, job workload.Job, s stock) error {
+func (h harness) proveRestored(ctx context.Context, job workload.Job, in *input, s stock) error {
 	job.Failures, job.CPUProfile = workload.NoFailures, ""
-	_, err := h.serve(ctx, "kpipe", job, func(child *process) error {
+	err := h.serve(ctx, kpipe.program, job, func(child *process) error {
 		// Sent any sooner, a copy could stand in for a parked order that was lost.
 		if _, err := child.awaitCounts(ctx, func(c counts) bool { return c.handled >= s.parked }); err != nil {
 			return err
 		}
-		if err := h.cluster.load(ctx, job.Input, job.Variant, 0, s.orders()); err != nil {
+		if err := in.load(ctx, 0, s.orders()); err != nil {
 			return err
 		}
-		if _, err := h.awaitCommitted(ctx, child, job, 2*s.orders()); err != nil {
+		if err := h.awaitCommitted(ctx, child, job, 2*s.orders()); err != nil {
 			return err
 		}
 		c, err := child.awaitCounts(ctx, func(c counts) bool { return c.parked == 0 })
 		if err == nil && c.duplicates != s.orders() {
-			return child.failure(fmt.Errorf("it took %d of %d copies for duplicates", c.duplicates, s.orders()))
+			return child.Failure(fmt.Errorf("it took %d of %d copies for duplicates", c.duplicates, s.orders()))
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return h.check(ctx, job, newAudit(job.Variant, h.cluster.answers[:s.orders()]), s.orders())
+	return h.checkAll(ctx, job.Output, newAudit(job.Variant, in.answers))
 }

@@ -15,20 +15,33 @@ import (
 
 // Variant is what differs between the pipelines that are measured.
 type Variant struct {
+	Records
 	// Transactional commits payments and offsets together. Otherwise offsets are
 	// committed once the payments before them are acknowledged.
 	Transactional bool
-	// Untyped records have no header, in or out.
-	Untyped bool
+	Handler       Handler
 	// Wait is how long the handler sleeps.
 	Wait time.Duration
 	// Workers is how many handler calls may run at once; 0 is the program's default.
 	Workers int
-	// Backoff makes a record that fails wait a second for its next attempt.
-	Backoff bool
-	// Unique orders have a dedup id.
-	Unique bool
+	// Backoff makes a record that fails wait a second for its next attempt, or ten if it is [Unique].
+	Backoff  bool
+	Failures Failures
+	// Live orders come one by one, and their latency counts. Others wait in a backlog.
+	Live bool
+	// Callers, if any, publish each [Sale] in turn, and there is no input.
+	Callers int
 }
+
+// Handler says what a call takes and returns.
+type Handler int
+
+// The handlers.
+const (
+	Single Handler = iota // an order, for a payment
+	Bundle                // an order, for BundleSize payments
+	Batch                 // several orders, for a payment each
+)
 
 // Failures says which handler calls fail.
 type Failures int
@@ -50,17 +63,24 @@ const HiccupEvery = 100
 // Blocked is true of one customer in a hundred.
 func Blocked(customerID string) bool { return strings.HasSuffix(customerID, "00") }
 
-// FirstCharge is what a program logs, with the order's "sequence", when it first
-// handles a Unique order without failing.
-const FirstCharge = "first order charged"
+// What a program logs, as the "msg" of a JSON line with a "sequence".
+const (
+	// FirstCharge gives the first [Unique] order that was handled without failing.
+	FirstCharge = "first order charged"
+	// Published gives, at the end, how many sales Kafka has acknowledged.
+	Published = "sales published"
+)
 
-// Job is a measured program's one argument, as JSON. The program turns the
+// Job is a measured Go program's one argument, as JSON. The program turns the
 // orders in Input into payments in Output until SIGTERM, and then exits with 0.
 type Job struct {
 	Variant
-	Failures             Failures
+	// Tuned asks a peer for its best settings, in place of its defaults.
+	Tuned                bool
 	Brokers              []string
 	Group, Input, Output string
+	// Receipts is the second topic of a [Sale].
+	Receipts string
 	// CPUProfile is a file to write, or empty.
 	CPUProfile string
 }

@@ -3,49 +3,10 @@
 package workload
 
 import (
-	"fmt"
-	"math/rand/v2"
+	"strconv"
 
 	benchv1 "github.com/kpipe-go/kpipe/bench/gen/bench/v1"
 )
-
-// The shape of the pipeline.
-const (
-	Partitions = 8
-	Keys       = 100_000
-)
-
-// CustomerPrefix and a number below [Keys] make a customer's id.
-const CustomerPrefix = "customer-"
-
-// The header that names a record's type, and its values.
-const (
-	TypeHeader      = "kpipe-type"
-	OrderType       = "bench.v1.Order"
-	UniqueOrderType = "bench.v1.UniqueOrder"
-	PaymentType     = "bench.v1.Payment"
-)
-
-// Order returns the same order, of about 200 bytes, for the same sequence number.
-func Order(sequence int64) *benchv1.Order {
-	random := rand.New(rand.NewPCG(uint64(sequence), 1))
-	order := &benchv1.Order{
-		Sequence:   sequence,
-		OrderId:    fmt.Sprintf("order-%012d", sequence),
-		CustomerId: fmt.Sprintf(CustomerPrefix+"%06d", random.IntN(Keys)),
-		Currency:   "EUR",
-		Address:    "12 Harbour Road, Flat 3, Dublin 2",
-	}
-	for range 3 {
-		order.Items = append(order.Items, &benchv1.LineItem{
-			Sku:       fmt.Sprintf("sku-%06d", random.IntN(1_000_000)),
-			Title:     "Cast-iron teapot 1l",
-			Quantity:  1 + random.Int32N(5),
-			UnitCents: 200 + random.Int64N(10_000),
-		})
-	}
-	return order
-}
 
 // Charge is the handler's work.
 func Charge(order *benchv1.Order) *benchv1.Payment {
@@ -71,9 +32,47 @@ func ChargeUnique(order *benchv1.UniqueOrder) *benchv1.Payment {
 	}
 }
 
+// ChargeKeyless is [Charge] for the events without a key, whose bytes are the same.
+func ChargeKeyless(order *benchv1.KeylessOrder) *benchv1.KeylessPayment {
+	return &benchv1.KeylessPayment{
+		Sequence: order.Sequence, OrderId: order.OrderId, CustomerId: order.CustomerId,
+		Currency: order.Currency, Cents: total(order.Items),
+	}
+}
+
+// ChargeSpread is [Charge] for an order on one of many topics, whose bytes are the same.
+func ChargeSpread(order *benchv1.SpreadOrder) *benchv1.Payment {
+	return &benchv1.Payment{
+		Sequence: order.Sequence, OrderId: order.OrderId, CustomerId: order.CustomerId,
+		Currency: order.Currency, Cents: total(order.Items),
+	}
+}
+
+// BundleSize is how many payments [ChargeInInstalments] makes of an order.
+const BundleSize = 100
+
+// ChargeInInstalments numbers an order's payments from BundleSize times its own number.
+func ChargeInInstalments(order *benchv1.Order) []*benchv1.Payment {
+	payments := make([]*benchv1.Payment, BundleSize)
+	for i := range payments {
+		payments[i] = Charge(order)
+		payments[i].Sequence = order.Sequence*BundleSize + int64(i)
+	}
+	return payments
+}
+
 func total(items []*benchv1.LineItem) (cents int64) {
 	for _, item := range items {
 		cents += int64(item.Quantity) * item.UnitCents
 	}
 	return cents
+}
+
+// Sale is what a caller publishes. Callers share one count, from 0.
+func Sale(sequence int64) *benchv1.Sale {
+	order, customer := "order-"+strconv.FormatInt(sequence, 10), CustomerPrefix+strconv.FormatInt(sequence%Customers, 10)
+	return &benchv1.Sale{
+		Payment: &benchv1.Payment{Sequence: sequence, OrderId: order, CustomerId: customer},
+		Receipt: &benchv1.Receipt{Sequence: sequence, OrderId: order, CustomerId: customer},
+	}
 }

@@ -58,7 +58,7 @@ type handler struct {
 
 // handle appends an order's payment to payments.
 func (h *handler) handle(in record.Record, payments record.Batch) (record.Batch, error) {
-	if !h.job.Untyped {
+	if h.job.Event != workload.Untyped {
 		if name, _ := in.Header(workload.TypeHeader); string(name) != workload.OrderType {
 			return nil, errors.New("not an order")
 		}
@@ -75,7 +75,7 @@ func (h *handler) handle(in record.Record, payments record.Batch) (record.Batch,
 	}
 
 	out := record.Begin(payments, in.Key(), h.value)
-	if !h.job.Untyped {
+	if h.job.Event != workload.Untyped {
 		out.Header(workload.TypeHeader, paymentType)
 	}
 	payments, _ = out.End(h.job.Output)

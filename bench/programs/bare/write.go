@@ -49,7 +49,8 @@ func (p *pipeline) commit(ctx context.Context, gap time.Duration) error {
 			chunks[i] = <-p.chunks
 			offsets[chunks[i].offset.Partition.Number] = chunks[i].offset
 		}
-		if err := p.writer.commit(ctx, chunks, slices.Collect(maps.Values(offsets))); err != nil {
+		// A transaction that was left open would hold up the audit.
+		if err := p.writer.commit(context.WithoutCancel(ctx), chunks, slices.Collect(maps.Values(offsets))); err != nil {
 			return err
 		}
 	}

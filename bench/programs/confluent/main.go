@@ -43,7 +43,7 @@ type loop struct {
 
 func run(ctx context.Context, job workload.Job) (err error) {
 	l := &loop{job: job}
-	if !job.Untyped {
+	if job.Event != workload.Untyped {
 		l.headers = []kafka.Header{{Key: workload.TypeHeader, Value: []byte(workload.PaymentType)}}
 	}
 	if l.producer, err = kafka.NewProducer(producerConfig(job)); err != nil {
@@ -128,7 +128,7 @@ func (l *loop) handle(in *kafka.Message) error {
 	if in.TopicPartition.Error != nil {
 		return in.TopicPartition.Error
 	}
-	if !l.job.Untyped && !slices.ContainsFunc(in.Headers, namesOrder) {
+	if l.job.Event != workload.Untyped && !slices.ContainsFunc(in.Headers, namesOrder) {
 		return errors.New("not an order")
 	}
 	order := new(benchv1.Order)

@@ -64,3 +64,44 @@ func (b *uniqueBilling) Charge(ctx context.Context, order *benchv1.UniqueOrder) 
 	b.first.Do(func() { b.log.Info(workload.FirstCharge, "sequence", order.Sequence) })
 	return workload.ChargeUnique(order), nil
 }
+
+type dedupBilling struct{}
+
+func (dedupBilling) Charge(_ context.Context, order *benchv1.UniqueOrder) (*benchv1.Payment, error) {
+	return workload.ChargeUnique(order), nil
+}
+
+type keylessBilling struct{}
+
+func (keylessBilling) Charge(_ context.Context, order *benchv1.KeylessOrder) (*benchv1.KeylessPayment, error) {
+	return workload.ChargeKeyless(order), nil
+}
+
+// headerBilling passes an order's own headers on.
+type headerBilling struct{}
+
+func (headerBilling) Charge(ctx context.Context, order *benchv1.Order) (*benchv1.Payment, error) {
+	record, _ := kpipe.RecordFromContext(ctx)
+	for _, header := range record.Headers {
+		if header.Key != workload.TypeHeader {
+			kpipe.SetOutputHeader(ctx, header.Key, string(header.Value))
+		}
+	}
+	return workload.Charge(order), nil
+}
+
+type bundleBilling struct{}
+
+func (bundleBilling) Charge(_ context.Context, order *benchv1.Order) (*benchv1.Instalments, error) {
+	return &benchv1.Instalments{Payments: workload.ChargeInInstalments(order)}, nil
+}
+
+type batchBilling struct{}
+
+func (batchBilling) Charge(_ context.Context, orders []*benchv1.Order) ([]*benchv1.Payment, error) {
+	payments := make([]*benchv1.Payment, len(orders))
+	for i, order := range orders {
+		payments[i] = workload.Charge(order)
+	}
+	return payments, nil
+}

@@ -497,6 +497,119 @@ func (x *UniqueOrder) GetItems() []*LineItem {
 	return nil
 }
 
+type Receipt struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sequence      int64                  `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	OrderId       string                 `protobuf:"bytes,2,opt,name=order_id,json=orderId,proto3" json:"order_id,omitempty"`
+	CustomerId    string                 `protobuf:"bytes,3,opt,name=customer_id,json=customerId,proto3" json:"customer_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Receipt) Reset() {
+	*x = Receipt{}
+	mi := &file_bench_v1_bench_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Receipt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Receipt) ProtoMessage() {}
+
+func (x *Receipt) ProtoReflect() protoreflect.Message {
+	mi := &file_bench_v1_bench_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
+func (*Receipt) Descriptor() ([]byte, []int) {
+	return file_bench_v1_bench_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Receipt) GetSequence() int64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *Receipt) GetOrderId() string {
+	if x != nil {
+		return x.OrderId
+	}
+	return ""
+}
+
+func (x *Receipt) GetCustomerId() string {
+	if x != nil {
+		return x.CustomerId
+	}
+	return ""
+}
+
+// Sale is written to two topics, or to neither.
+type Sale struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Payment       *Payment               `protobuf:"bytes,1,opt,name=payment,proto3" json:"payment,omitempty"`
+	Receipt       *Receipt               `protobuf:"bytes,2,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sale) Reset() {
+	*x = Sale{}
+	mi := &file_bench_v1_bench_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sale) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sale) ProtoMessage() {}
+
+func (x *Sale) ProtoReflect() protoreflect.Message {
+	mi := &file_bench_v1_bench_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sale.ProtoReflect.Descriptor instead.
+func (*Sale) Descriptor() ([]byte, []int) {
+	return file_bench_v1_bench_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Sale) GetPayment() *Payment {
+	if x != nil {
+		return x.Payment
+	}
+	return nil
+}
+
+func (x *Sale) GetReceipt() *Receipt {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
 var File_bench_v1_bench_proto protoreflect.FileDescriptor
 
 const file_bench_v1_bench_proto_rawDesc = "" +
@@ -550,7 +663,16 @@ const file_bench_v1_bench_proto_rawDesc = "" +
 	"\bcurrency\x18\x04 \x01(\tR\bcurrency\x12\x18\n" +
 	"\aaddress\x18\x05 \x01(\tR\aaddress\x12(\n" +
 	"\x05items\x18\x06 \x03(\v2\x12.bench.v1.LineItemR\x05items:#\xaa\xf4#\x1f\n" +
-	"\x06orders\x12\vcustomer_id\x1a\border_id2I\n" +
+	"\x06orders\x12\vcustomer_id\x1a\border_id\"~\n" +
+	"\aReceipt\x12\x1a\n" +
+	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12\x19\n" +
+	"\border_id\x18\x02 \x01(\tR\aorderId\x12\x1f\n" +
+	"\vcustomer_id\x18\x03 \x01(\tR\n" +
+	"customerId:\x1b\xaa\xf4#\x17\n" +
+	"\breceipts\x12\vcustomer_id\"h\n" +
+	"\x04Sale\x12+\n" +
+	"\apayment\x18\x01 \x01(\v2\x11.bench.v1.PaymentR\apayment\x12+\n" +
+	"\areceipt\x18\x02 \x01(\v2\x11.bench.v1.ReceiptR\areceipt:\x06\xb2\xf4#\x02\b\x012I\n" +
 	"\fPlainService\x12,\n" +
 	"\x06Charge\x12\x0f.bench.v1.Order\x1a\x11.bench.v1.Payment\x1a\v\xaa\xf4#\a\n" +
 	"\x05plain2S\n" +
@@ -569,7 +691,13 @@ const file_bench_v1_bench_proto_rawDesc = "" +
 	"\vretry-plain2d\n" +
 	"\x12RetryAtomicService\x12:\n" +
 	"\x06Charge\x12\x0f.bench.v1.Order\x1a\x11.bench.v1.Payment\"\f\xaa\xf4#\b\x10\x01\"\x04\x12\x021s\x1a\x12\xaa\xf4#\x0e\n" +
-	"\fretry-atomic2k\n" +
+	"\fretry-atomic2Z\n" +
+	"\x11DedupPlainService\x122\n" +
+	"\x06Charge\x12\x15.bench.v1.UniqueOrder\x1a\x11.bench.v1.Payment\x1a\x11\xaa\xf4#\r\n" +
+	"\vdedup-plain2d\n" +
+	"\x12DedupAtomicService\x12:\n" +
+	"\x06Charge\x12\x15.bench.v1.UniqueOrder\x1a\x11.bench.v1.Payment\"\x06\xaa\xf4#\x02\x10\x01\x1a\x12\xaa\xf4#\x0e\n" +
+	"\fdedup-atomic2k\n" +
 	"\rUniqueService\x12L\n" +
 	"\x06Charge\x12\x15.bench.v1.UniqueOrder\x1a\x11.bench.v1.Payment\"\x18\xaa\xf4#\x14\"\f\bd\x12\x0310s\x1a\x0310s2\x04\x10\x80\x89z\x1a\f\xaa\xf4#\b\n" +
 	"\x06uniqueB6Z4github.com/kpipe-go/kpipe/bench/gen/bench/v1;benchv1b\x06proto3"
@@ -586,7 +714,7 @@ func file_bench_v1_bench_proto_rawDescGZIP() []byte {
 	return file_bench_v1_bench_proto_rawDescData
 }
 
-var file_bench_v1_bench_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_bench_v1_bench_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_bench_v1_bench_proto_goTypes = []any{
 	(*LineItem)(nil),       // 0: bench.v1.LineItem
 	(*Order)(nil),          // 1: bench.v1.Order
@@ -594,30 +722,38 @@ var file_bench_v1_bench_proto_goTypes = []any{
 	(*UntypedOrder)(nil),   // 3: bench.v1.UntypedOrder
 	(*UntypedPayment)(nil), // 4: bench.v1.UntypedPayment
 	(*UniqueOrder)(nil),    // 5: bench.v1.UniqueOrder
+	(*Receipt)(nil),        // 6: bench.v1.Receipt
+	(*Sale)(nil),           // 7: bench.v1.Sale
 }
 var file_bench_v1_bench_proto_depIdxs = []int32{
 	0,  // 0: bench.v1.Order.items:type_name -> bench.v1.LineItem
 	0,  // 1: bench.v1.UntypedOrder.items:type_name -> bench.v1.LineItem
 	0,  // 2: bench.v1.UniqueOrder.items:type_name -> bench.v1.LineItem
-	1,  // 3: bench.v1.PlainService.Charge:input_type -> bench.v1.Order
-	1,  // 4: bench.v1.AtomicService.Charge:input_type -> bench.v1.Order
-	3,  // 5: bench.v1.UntypedPlainService.Charge:input_type -> bench.v1.UntypedOrder
-	3,  // 6: bench.v1.UntypedAtomicService.Charge:input_type -> bench.v1.UntypedOrder
-	1,  // 7: bench.v1.RetryPlainService.Charge:input_type -> bench.v1.Order
-	1,  // 8: bench.v1.RetryAtomicService.Charge:input_type -> bench.v1.Order
-	5,  // 9: bench.v1.UniqueService.Charge:input_type -> bench.v1.UniqueOrder
-	2,  // 10: bench.v1.PlainService.Charge:output_type -> bench.v1.Payment
-	2,  // 11: bench.v1.AtomicService.Charge:output_type -> bench.v1.Payment
-	4,  // 12: bench.v1.UntypedPlainService.Charge:output_type -> bench.v1.UntypedPayment
-	4,  // 13: bench.v1.UntypedAtomicService.Charge:output_type -> bench.v1.UntypedPayment
-	2,  // 14: bench.v1.RetryPlainService.Charge:output_type -> bench.v1.Payment
-	2,  // 15: bench.v1.RetryAtomicService.Charge:output_type -> bench.v1.Payment
-	2,  // 16: bench.v1.UniqueService.Charge:output_type -> bench.v1.Payment
-	10, // [10:17] is the sub-list for method output_type
-	3,  // [3:10] is the sub-list for method input_type
-	3,  // [3:3] is the sub-list for extension type_name
-	3,  // [3:3] is the sub-list for extension extendee
-	0,  // [0:3] is the sub-list for field type_name
+	2,  // 3: bench.v1.Sale.payment:type_name -> bench.v1.Payment
+	6,  // 4: bench.v1.Sale.receipt:type_name -> bench.v1.Receipt
+	1,  // 5: bench.v1.PlainService.Charge:input_type -> bench.v1.Order
+	1,  // 6: bench.v1.AtomicService.Charge:input_type -> bench.v1.Order
+	3,  // 7: bench.v1.UntypedPlainService.Charge:input_type -> bench.v1.UntypedOrder
+	3,  // 8: bench.v1.UntypedAtomicService.Charge:input_type -> bench.v1.UntypedOrder
+	1,  // 9: bench.v1.RetryPlainService.Charge:input_type -> bench.v1.Order
+	1,  // 10: bench.v1.RetryAtomicService.Charge:input_type -> bench.v1.Order
+	5,  // 11: bench.v1.DedupPlainService.Charge:input_type -> bench.v1.UniqueOrder
+	5,  // 12: bench.v1.DedupAtomicService.Charge:input_type -> bench.v1.UniqueOrder
+	5,  // 13: bench.v1.UniqueService.Charge:input_type -> bench.v1.UniqueOrder
+	2,  // 14: bench.v1.PlainService.Charge:output_type -> bench.v1.Payment
+	2,  // 15: bench.v1.AtomicService.Charge:output_type -> bench.v1.Payment
+	4,  // 16: bench.v1.UntypedPlainService.Charge:output_type -> bench.v1.UntypedPayment
+	4,  // 17: bench.v1.UntypedAtomicService.Charge:output_type -> bench.v1.UntypedPayment
+	2,  // 18: bench.v1.RetryPlainService.Charge:output_type -> bench.v1.Payment
+	2,  // 19: bench.v1.RetryAtomicService.Charge:output_type -> bench.v1.Payment
+	2,  // 20: bench.v1.DedupPlainService.Charge:output_type -> bench.v1.Payment
+	2,  // 21: bench.v1.DedupAtomicService.Charge:output_type -> bench.v1.Payment
+	2,  // 22: bench.v1.UniqueService.Charge:output_type -> bench.v1.Payment
+	14, // [14:23] is the sub-list for method output_type
+	5,  // [5:14] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_bench_v1_bench_proto_init() }
@@ -631,9 +767,9 @@ func file_bench_v1_bench_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bench_v1_bench_proto_rawDesc), len(file_bench_v1_bench_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
-			NumServices:   7,
+			NumServices:   9,
 		},
 		GoTypes:           file_bench_v1_bench_proto_goTypes,
 		DependencyIndexes: file_bench_v1_bench_proto_depIdxs,

@@ -154,6 +154,52 @@ func NewRetryAtomicService(h RetryAtomicServiceHandler, opts ...kpipe.ServiceOpt
 	)
 }
 
+// DedupPlainServiceHandler handles the events of bench.v1.DedupPlainService, as
+// consumer group "dedup-plain".
+//
+// Mode: idempotent, because event bench.v1.UniqueOrder has a dedup_id.
+type DedupPlainServiceHandler interface {
+	// Charge handles UniqueOrder from topic "orders". A nil result emits nothing.
+	Charge(context.Context, *v1.UniqueOrder) (*v1.Payment, error)
+}
+
+// NewDedupPlainService binds h to bench.v1.DedupPlainService, for
+// kpipekafka.Run.
+//
+// Mode: idempotent, because event bench.v1.UniqueOrder has a dedup_id.
+func NewDedupPlainService(h DedupPlainServiceHandler, opts ...kpipe.ServiceOption) *kpipe.Service {
+	return kpipe.NewService(
+		v1.File_bench_v1_bench_proto.Services().ByName("DedupPlainService"),
+		[]kpipe.Method{
+			kpipe.Handle("Charge", h.Charge),
+		},
+		opts...,
+	)
+}
+
+// DedupAtomicServiceHandler handles the events of bench.v1.DedupAtomicService,
+// as consumer group "dedup-atomic".
+//
+// Mode: transactional, because rpc Charge is atomic.
+type DedupAtomicServiceHandler interface {
+	// Charge handles UniqueOrder from topic "orders". A nil result emits nothing.
+	Charge(context.Context, *v1.UniqueOrder) (*v1.Payment, error)
+}
+
+// NewDedupAtomicService binds h to bench.v1.DedupAtomicService, for
+// kpipekafka.Run.
+//
+// Mode: transactional, because rpc Charge is atomic.
+func NewDedupAtomicService(h DedupAtomicServiceHandler, opts ...kpipe.ServiceOption) *kpipe.Service {
+	return kpipe.NewService(
+		v1.File_bench_v1_bench_proto.Services().ByName("DedupAtomicService"),
+		[]kpipe.Method{
+			kpipe.Handle("Charge", h.Charge),
+		},
+		opts...,
+	)
+}
+
 // UniqueServiceHandler handles the events of bench.v1.UniqueService, as
 // consumer group "unique".
 //
@@ -232,4 +278,26 @@ func PublishUntypedPayment(ctx context.Context, publisher kpipe.Publisher, event
 // drop an id that is published again within their dedup window.
 func PublishUniqueOrder(ctx context.Context, publisher kpipe.Publisher, events ...*v1.UniqueOrder) error {
 	return kpipe.Publish(ctx, publisher, events)
+}
+
+// PublishReceipt writes events to topic "receipts", and returns once they are
+// stored. An error means that nothing was written, unless it wraps
+// kpipe.ErrOutcomeUnknown.
+//
+// Mode: at-least-once, because event bench.v1.Receipt is not atomic and has no
+// dedup_id. What is published again is handled again.
+func PublishReceipt(ctx context.Context, publisher kpipe.Publisher, events ...*v1.Receipt) error {
+	return kpipe.Publish(ctx, publisher, events)
+}
+
+// PublishSale writes the events of each bundle to their topics, and returns
+// once they are stored. An error means that nothing was written, unless it
+// wraps kpipe.ErrOutcomeUnknown.
+//
+// Sale is written to two topics, or to neither.
+//
+// Mode: transactional, because bundle bench.v1.Sale is atomic. One call is all
+// or nothing.
+func PublishSale(ctx context.Context, publisher kpipe.Publisher, bundles ...*v1.Sale) error {
+	return kpipe.Publish(ctx, publisher, bundles)
 }
