@@ -96,13 +96,17 @@ func (s *sender) send(ctx context.Context, take func() []pool.Part) ([]pool.Part
 		s.pending[0], s.pending = sent{}, s.pending[1:]
 	}
 	parts := take()
+	var batches []record.Batch
+	var owners []*pool.Partition
 	for i := range parts {
 		if part := &parts[i]; len(part.Outputs) > 0 {
-			s.pending = append(s.pending, sent{s.producer.Send(part.Outputs), part.Owner, len(part.Outputs)})
-			s.sentBytes += int64(len(part.Outputs))
-			record.Recycle(part.Outputs)
-			part.Outputs = nil
+			batches, owners, part.Outputs = append(batches, part.Outputs), append(owners, part.Owner), nil
 		}
+	}
+	for i, delivery := range s.producer.SendAll(batches) {
+		s.pending = append(s.pending, sent{delivery, owners[i], len(batches[i])})
+		s.sentBytes += int64(len(batches[i]))
+		record.Recycle(batches[i])
 	}
 	return parts, nil
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -109,22 +108,14 @@ func (w *Writer) Counts() Counts {
 // Run writes until ctx ends, or something cannot ever be written.
 func (w *Writer) Run(ctx context.Context) error {
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error { return onOneThread(groupCtx, w.loop) })
+	group.Go(func() error { return w.loop(groupCtx) })
 	if w.sender != nil {
-		group.Go(func() error { return onOneThread(groupCtx, w.sender.loop) })
+		group.Go(func() error { return w.sender.loop(groupCtx) })
 	}
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}
 	return nil
-}
-
-// onOneThread keeps what librdkafka allocates for outputs in one of malloc's
-// arenas. A goroutine that moved between threads would fill one for each.
-func onOneThread(ctx context.Context, run func(context.Context) error) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	return run(ctx)
 }
 
 // Flush returns nil once all that had retired is written, or its partition dropped.

@@ -29,7 +29,7 @@ func NewAdmin(s *Settings) (*Admin, error) {
 	// An admin client of its own has nobody to serve its connection errors.
 	base, err := confluent.NewProducer(config)
 	if err != nil {
-		return nil, fmt.Errorf("the Kafka settings do not fit together: %w", err)
+		return nil, fmt.Errorf("%w: %w", errSettings, err)
 	}
 	a := &Admin{base: base}
 	if a.client, err = confluent.NewAdminClientFromProducer(base); err != nil {

@@ -49,14 +49,21 @@ type ledger struct {
 	firstErr error
 }
 
-// issue opens a delivery, and returns the first failure of any earlier one.
-func (l *ledger) issue() (uintptr, *Delivery, error) {
+// issue opens a delivery.
+func (l *ledger) issue() (uintptr, *Delivery) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.last++
 	d := &Delivery{done: make(chan struct{})}
 	l.open[l.last] = d
-	return l.last, d, l.firstErr
+	return l.last, d
+}
+
+// failure returns the first of any delivery.
+func (l *ledger) failure() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.firstErr
 }
 
 // queued says how many reports to expect. Some may have come already.

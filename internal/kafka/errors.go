@@ -14,7 +14,8 @@ var (
 	errNotMember = errors.New("this instance is no longer a member of the group")
 	errTwin      = errors.New("its transactions are fenced again and again, so another process probably has the same id: " +
 		"give each instance its own KPIPE_INSTANCE_ID")
-	errClosed = errors.New("the producer was closed")
+	errSettings = errors.New("the Kafka settings do not fit together")
+	errClosed   = errors.New("the producer was closed")
 )
 
 func hasCode(err error, codes ...confluent.ErrorCode) bool {
@@ -24,7 +25,7 @@ func hasCode(err error, codes ...confluent.ErrorCode) bool {
 
 // IsPermanent reports whether trying again is useless until a person acts.
 func IsPermanent(err error) bool {
-	return errors.Is(err, errTwin) || hasCode(err,
+	return errors.Is(err, errTwin) || errors.Is(err, errSettings) || hasCode(err,
 		confluent.ErrTopicAuthorizationFailed, confluent.ErrGroupAuthorizationFailed,
 		confluent.ErrClusterAuthorizationFailed, confluent.ErrTransactionalIDAuthorizationFailed,
 		confluent.ErrMsgSizeTooLarge, confluent.ErrRecordListTooLarge, confluent.ErrInvalidRecord,

@@ -71,8 +71,11 @@ enum {
 rd_kafka_conf_t *rd_kafka_conf_new(void);
 int rd_kafka_conf_set(rd_kafka_conf_t *, const char *name, const char *value, char *errstr, size_t errstr_size);
 void rd_kafka_conf_set_events(rd_kafka_conf_t *, int events);
+void rd_kafka_conf_set_opaque(rd_kafka_conf_t *, void *opaque);
+void rd_kafka_conf_set_closesocket_cb(rd_kafka_conf_t *, int (*close_socket)(int fd, void *opaque));
 void rd_kafka_conf_destroy(rd_kafka_conf_t *);
 
+int rd_kafka_flush(rd_kafka_t *, int timeout_ms);
 rd_kafka_t *rd_kafka_new(int type, rd_kafka_conf_t *, char *errstr, size_t errstr_size);
 void rd_kafka_destroy(rd_kafka_t *);
 int rd_kafka_set_log_queue(rd_kafka_t *, rd_kafka_queue_t *);

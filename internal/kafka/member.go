@@ -59,7 +59,7 @@ func NewMember(s *Settings, group string) (*Member, error) {
 func newConsumer(s *Settings, role string, p properties) (*confluent.Consumer, *C.rd_kafka_t, error) {
 	consumer, err := confluent.NewConsumer(p.forBinding())
 	if err != nil {
-		return nil, nil, fmt.Errorf("the Kafka settings do not fit together: %w", err)
+		return nil, nil, fmt.Errorf("%w: %w", errSettings, err)
 	}
 	go s.forwardLogs(role, consumer.Logs())
 	handle, err := nativeHandle(consumer)

@@ -44,7 +44,7 @@ func checkProperty(name, value string) error {
 
 // newNativeProducer makes a producer without the binding, whose own poller
 // would turn every delivery report into a Go message.
-func newNativeProducer(p properties) (*C.rd_kafka_t, error) {
+func newNativeProducer(p properties, disconnects *C.uint32_t) (*C.rd_kafka_t, error) {
 	conf := C.rd_kafka_conf_new()
 	p["log.queue"] = "true"
 	for name, value := range p {
@@ -54,11 +54,12 @@ func newNativeProducer(p properties) (*C.rd_kafka_t, error) {
 		}
 	}
 	C.rd_kafka_conf_set_events(conf, C.RD_KAFKA_EVENT_DR|C.RD_KAFKA_EVENT_LOG|C.RD_KAFKA_EVENT_ERROR)
+	C.kpipe_count_disconnects(conf, disconnects)
 	var text errorText
 	handle := C.rd_kafka_new(C.RD_KAFKA_PRODUCER, conf, &text[0], C.size_t(len(text)))
 	if handle == nil {
 		C.rd_kafka_conf_destroy(conf)
-		return nil, fmt.Errorf("the Kafka settings do not fit together: %s", &text)
+		return nil, fmt.Errorf("%w: %s", errSettings, &text)
 	}
 	C.rd_kafka_set_log_queue(handle, nil)
 	return handle, nil

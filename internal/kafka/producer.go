@@ -9,12 +9,11 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
 	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
-
-	"github.com/kpipe-go/kpipe/internal/record"
 )
 
 // Producer is an idempotent producer. Callers bound what they leave
@@ -23,7 +22,9 @@ type Producer struct {
 	settings *Settings
 	handle   *C.rd_kafka_t
 	events   *C.rd_kafka_queue_t
+	closed   *C.uint32_t // counts connections, in C's memory
 	gapless  bool
+	waves    *waves
 	ledger   ledger
 	doorbell *doorbell
 	served   chan struct{}
@@ -50,11 +51,11 @@ func NewProducer(s *Settings, maxBytes int, timeout time.Duration) (*Producer, e
 
 func (s *Settings) producer(maxBytes int) properties {
 	p := s.client(properties{
-		"linger.ms":          "2",
+		"linger.ms":          strconv.FormatInt(wavePatience.Milliseconds(), 10), // a wave leaves as soon as it is whole
 		"batch.size":         "1000000",
 		"batch.num.messages": "100000",
-		// A transaction call that takes about this long costs a new producer; see Transactor.
-		"retry.backoff.ms":       "250",
+		// A transaction call that is quicker than this was not resent; see Transactor.
+		"retry.backoff.ms":       "50",
 		"retry.backoff.max.ms":   "1000",
 		"transaction.timeout.ms": "10000",
 	})
@@ -72,19 +73,23 @@ func (s *Settings) producer(maxBytes int) properties {
 }
 
 func newProducer(s *Settings, p properties) (*Producer, error) {
-	handle, err := newNativeProducer(p)
+	doorbell, err := newDoorbell()
 	if err != nil {
 		return nil, err
 	}
-	doorbell, err := newDoorbell()
+	closed := (*C.uint32_t)(C.calloc(1, C.sizeof_uint32_t))
+	handle, err := newNativeProducer(p, closed)
 	if err != nil {
-		C.rd_kafka_destroy(handle)
+		doorbell.close()
+		C.free(unsafe.Pointer(closed))
 		return nil, err
 	}
 	producer := &Producer{
 		doorbell:   doorbell,
 		settings:   s,
 		handle:     handle,
+		closed:     closed,
+		waves:      newWaves(),
 		events:     C.rd_kafka_queue_get_main(handle),
 		gapless:    p["enable.gapless.guarantee"] == "true",
 		ledger:     ledger{open: map[uintptr]*Delivery{}},
@@ -93,32 +98,8 @@ func newProducer(s *Settings, p properties) (*Producer, error) {
 	}
 	doorbell.attach(producer.events, 0)
 	go producer.serve()
+	go producer.sendWaves()
 	return producer, nil
-}
-
-// Send queues a copy of the records, in order, without waiting.
-func (p *Producer) Send(batch record.Batch) *Delivery {
-	ticket, delivery, earlier := p.ledger.issue()
-	if p.gapless && earlier != nil {
-		p.ledger.queued(ticket, 0, earlier)
-		return delivery
-	}
-	sent := C.kpipe_produce(p.handle, (*C.char)(unsafe.Pointer(unsafe.SliceData(batch))), C.size_t(len(batch)), C.uintptr_t(ticket))
-	var err error
-	if sent.err != 0 {
-		err = p.explain(sent.err, topicOf(batch, int(sent.count)))
-	}
-	p.ledger.queued(ticket, int(sent.count), err)
-	return delivery
-}
-
-func topicOf(batch record.Batch, index int) string {
-	for r := range batch.All() {
-		if index--; index < 0 {
-			return r.Topic()
-		}
-	}
-	return ""
 }
 
 // explain prefers a fatal error to the codes that only follow from it.
@@ -155,16 +136,22 @@ func (p *Producer) AwaitPartition(ctx context.Context, partition Partition) erro
 	return nil
 }
 
+// disconnects counts the connections that have closed so far.
+func (p *Producer) disconnects() uint32 { return atomic.LoadUint32((*uint32)(p.closed)) }
+
 // Fatal returns the error after which this producer can write nothing more, or nil.
 func (p *Producer) Fatal() error { return fatalError(p.handle) }
 
 // Close drops what is unsent, and fails its deliveries.
 func (p *Producer) Close() {
+	close(p.waves.stop)
+	<-p.waves.stopped
 	p.doorbell.silence()
 	<-p.served
 	releaseQueue(p.events)
 	p.doorbell.close()
 	C.rd_kafka_destroy(p.handle)
+	C.free(unsafe.Pointer(p.closed))
 	p.ledger.abandon(errClosed)
 }
 

@@ -48,6 +48,7 @@ var fixedSettings = map[string]fixed{
 	"queue.buffering.max.kbytes":   {nil, "kpipe bounds unsent records itself"},
 	"delivery.report.only.error":   {nil, "kpipe needs every acknowledgement"},
 	"enable.partition.eof":         {nil, "kpipe needs it to restore state"},
+	"socket.max.fails":             {[]string{"1"}, "kpipe notices a resent commit by its closed connection"},
 	"log.queue":                    {nil, "kpipe sends librdkafka's logs to its logger"},
 	"enabled_events":               {nil, "kpipe needs its own events"},
 }

@@ -1,6 +1,7 @@
 #include "shim.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_TOPIC_NAME 249
 #define ERR_INVALID_ARG (-186)
@@ -160,4 +161,14 @@ size_t kpipe_read_reports(rd_kafka_event_t *event, kpipe_reports *runs, size_t c
 			runs[used++] = report;
 	}
 	return used;
+}
+
+static int close_and_count(int fd, void *count) {
+	__atomic_fetch_add((uint32_t *)count, 1, __ATOMIC_SEQ_CST);
+	return close(fd);
+}
+
+void kpipe_count_disconnects(rd_kafka_conf_t *conf, uint32_t *count) {
+	rd_kafka_conf_set_opaque(conf, count);
+	rd_kafka_conf_set_closesocket_cb(conf, close_and_count);
 }

@@ -46,3 +46,6 @@ typedef struct {
 
 // Reads reports from event until it ends or runs is full; returns the runs used.
 size_t kpipe_read_reports(rd_kafka_event_t *event, kpipe_reports *runs, size_t capacity);
+
+// Has a client add one to *count, atomically, before it closes a connection.
+void kpipe_count_disconnects(rd_kafka_conf_t *conf, uint32_t *count);

@@ -30,9 +30,10 @@ const (
 // is for one goroutine.
 //
 // librdkafka does not change epoch between transactions, so a request that was
-// resent has a first copy that may still arrive, and end or alter the next
-// transaction. After any call that failed, or took long enough for a resend,
-// the producer is therefore replaced: its successor's epoch fences the stray.
+// resent on a new connection has a first copy that may still arrive, and end or
+// alter the next transaction. After any call that failed, or lost a connection
+// and took long enough for a resend, the producer is therefore replaced: its
+// successor's epoch fences the stray.
 type Transactor struct {
 	settings    *Settings
 	id          string
@@ -49,12 +50,15 @@ type Transactor struct {
 func NewTransactor(s *Settings, id string, maxBytes int) *Transactor {
 	p := s.producer(maxBytes)
 	p["transactional.id"] = id
+	// Once librdkafka 2.16 has bootstrapped again, a call to send offsets can hang past its
+	// timeout. A producer that fails is replaced, and its successor bootstraps.
+	p["metadata.recovery.strategy"] = "none"
 	return &Transactor{
 		settings:    s,
 		id:          id,
 		properties:  p,
 		timeout:     p.millis("transaction.timeout.ms"),
-		resendDelay: min(p.millis("retry.backoff.ms"), p.millis("retry.backoff.max.ms")),
+		resendDelay: min(p.millis("retry.backoff.ms"), p.millis("retry.backoff.max.ms"), offsetsResendDelay),
 	}
 }
 
@@ -119,18 +123,18 @@ func (t *Transactor) transact(ctx context.Context, batches []record.Batch, membe
 		return false, err
 	}
 
-	prompt := true
+	clean = true
 	if len(offsets) > 0 {
-		start := time.Now()
+		noStray := t.watch()
 		err := t.sendOffsets(ctx, member, offsets)
-		prompt = beforeResend(start, offsetsResendDelay)
+		clean = noStray()
 		if err != nil {
 			err = fmt.Errorf("add offsets to the transaction: %w", err)
 			if !IsMembership(err) {
 				return false, err
 			}
 			aborted, _ := t.end(ctx, func(millis C.int) *C.rd_kafka_error_t { return C.rd_kafka_abort_transaction(handle, millis) })
-			return prompt && aborted, err
+			return clean && aborted, err
 		}
 	}
 
@@ -138,17 +142,13 @@ func (t *Transactor) transact(ctx context.Context, batches []record.Batch, membe
 	if err != nil {
 		return false, fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}
-	return prompt && committed, nil
+	return clean && committed, nil
 }
 
 // deliver returns nil once every record is acknowledged.
 func (t *Transactor) deliver(ctx context.Context, batches []record.Batch) error {
-	deliveries := make([]*Delivery, len(batches))
-	for i, batch := range batches {
-		deliveries[i] = t.producer.Send(batch)
-	}
 	var failure error
-	for _, delivery := range deliveries {
+	for _, delivery := range t.producer.SendAll(batches) {
 		// One refusal fails the other records too, so look for the cause.
 		if err := delivery.Wait(ctx); err != nil && (failure == nil || IsPermanent(err)) {
 			failure = err
@@ -167,15 +167,22 @@ func (t *Transactor) sendOffsets(ctx context.Context, member *Member, offsets []
 	})
 }
 
-// end commits or aborts, and reports whether that worked without any resend.
+// end commits or aborts, and reports whether that worked and left no stray.
 func (t *Transactor) end(ctx context.Context, call func(millis C.int) *C.rd_kafka_error_t) (clean bool, err error) {
-	start := time.Now()
+	noStray := t.watch()
 	err = resume(ctx, call)
-	return err == nil && beforeResend(start, t.resendDelay), err
+	return err == nil && noStray(), err
 }
 
-// beforeResend allows for librdkafka's jitter, which shortens a delay by a fifth at most.
-func beforeResend(start time.Time, delay time.Duration) bool { return time.Since(start) < delay*8/10 }
+// watch returns a function that reports whether no request since can have been
+// resent while its first copy was still on its way.
+func (t *Transactor) watch() func() bool {
+	start, disconnects := time.Now(), t.producer.disconnects()
+	return func() bool {
+		// librdkafka's jitter shortens a delay by a fifth at most.
+		return t.producer.disconnects() == disconnects || time.Since(start) < t.resendDelay*8/10
+	}
+}
 
 // resume repeats a call that goes on in the background when it times out.
 func resume(ctx context.Context, call func(millis C.int) *C.rd_kafka_error_t) error {
