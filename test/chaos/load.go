@@ -144,7 +144,7 @@ func (c *caller) run(ctx context.Context, perSecond float64) {
 		for c.made < due {
 			moves = c.appendTransfer(ctx, moves)
 		}
-		for len(moves) > 0 && !c.publish(ctx, moves, time.Second+rand.N(5*time.Second)) {
+		for len(moves) > 0 && !c.publish(ctx, moves, impatience()) {
 			if !sleep(ctx, 100*time.Millisecond) {
 				return
 			}
@@ -195,6 +195,14 @@ func (c *caller) sendCorrupt(ctx context.Context, key string) {
 		Topic: c.pipeline.kafka.Prefix + check.Transfers, Key: []byte(key), Value: []byte("\x0a\xff not protobuf"),
 		Headers: []kgo.RecordHeader{{Key: "kpipe-type", Value: []byte(name)}},
 	}, nil)
+}
+
+// impatience is a call's timeout. Some are short, so that calls fail and end unknown without a fault too.
+func impatience() time.Duration {
+	if rand.N(20) == 0 {
+		return rand.N(200 * time.Millisecond)
+	}
+	return 15 * time.Second
 }
 
 func account(number int) string { return fmt.Sprintf("account-%04d", number) }

@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -45,6 +46,7 @@ func (o options) rate() float64 { return float64(o.records) / o.duration.Seconds
 // world is what a run's pipelines share.
 type world struct {
 	options
+	interrupted context.Context
 	dir, worker string
 	cluster     *testbed.Cluster
 	client      *kgo.Client
@@ -92,7 +94,7 @@ func parseFlags() (opts options, err error) {
 func run(opts options) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	w := &world{options: opts}
+	w := &world{options: opts, interrupted: ctx}
 	if w.dir, err = os.MkdirTemp("", "kpipe-chaos-"); err != nil {
 		return err
 	}
@@ -126,7 +128,7 @@ func run(opts options) (err error) {
 
 	findings, err := opts.scenario(ctx, w)
 	fmt.Print(findings)
-	return err
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // sleep reports false if ctx ends first.

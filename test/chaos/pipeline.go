@@ -134,6 +134,9 @@ func (p *pipeline) Cleanup(cleanup func()) { p.cleanups = append(p.cleanups, cle
 
 // Errorf fails the run, and lets it go on.
 func (p *pipeline) Errorf(format string, args ...any) {
+	if p.interrupted.Err() != nil {
+		return // what follows from that is no finding
+	}
 	err := fmt.Errorf("%s: "+format, append([]any{p.mode}, args...)...)
 	log.Print(err)
 	p.mu.Lock()
