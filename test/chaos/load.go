@@ -26,7 +26,7 @@ const (
 	// One transfer in copyEvery is followed by a copy of an earlier one.
 	copyEvery = 50
 	// Publishing waits while the pipeline is so far behind.
-	maxBacklog = 30 * time.Second
+	maxBacklog = time.Minute
 )
 
 // troubles gives each one's share in 100,000 transfers.

@@ -68,7 +68,7 @@ func parseFlags() (opts options, err error) {
 	flag.Uint64Var(&opts.seed, "seed", 1, "fixes the records and the order of the faults, though not their timing")
 	flag.IntVar(&opts.records, "records", 100_000, "how many transfers must pass through each mode during the faults, at least")
 	flag.IntVar(&opts.faults, "faults", 30, "how many faults must land on each mode, at least")
-	flag.DurationVar(&opts.duration, "duration", 90*time.Second, "the time to spread both over; a run goes on until it has enough of each")
+	flag.DurationVar(&opts.duration, "duration", 90*time.Second, "the time to publish them in; a run goes on until it has enough of both")
 	modes := flag.String("modes", "transactional,idempotent,at-least-once", "the modes to run, side by side")
 	name := flag.String("scenario", "faults", "faults;\npauses, which times how long output stops after a deploy and after a kill; or\n"+
 		"soak, which checks that goroutines, descriptors and memory stay flat, and needs a duration of 20m")

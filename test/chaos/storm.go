@@ -24,8 +24,11 @@ const (
 	killTransactionCoordinator = "kill a transaction coordinator"
 )
 
-// maxUnanswered is how many faults may come in a row with no transfer posted.
-const maxUnanswered = 4
+// A burst is up to maxBurst faults, which start burstGap apart on average and so overlap.
+const (
+	maxBurst = 9
+	burstGap = time.Second
+)
 
 var stormSettings = []string{
 	fmt.Sprint("KPIPE_KAFKA_SESSION_TIMEOUT_MS=", sessionTimeout.Milliseconds()),
@@ -35,8 +38,7 @@ var stormSettings = []string{
 // storm is the faults of one pipeline.
 type storm struct {
 	*pipeline
-	began time.Time
-	over  atomic.Bool
+	over atomic.Bool
 
 	tallyMu sync.Mutex
 	landed  map[string]int
@@ -47,7 +49,7 @@ func runFaults(ctx context.Context, w *world) (string, error) {
 	return w.eachMode(ctx, stormSettings, func(pipelines []*pipeline) (string, error) {
 		storms := map[*pipeline]*storm{}
 		for _, p := range pipelines {
-			storms[p] = &storm{pipeline: p, began: time.Now(), landed: map[string]int{killBroker: 0, killGroupCoordinator: 0, killTransactionCoordinator: 0}}
+			storms[p] = &storm{pipeline: p, landed: map[string]int{killBroker: 0, killGroupCoordinator: 0, killTransactionCoordinator: 0}}
 			for _, f := range faults {
 				storms[p].landed[f.name] = 0
 			}
@@ -92,46 +94,53 @@ func (s *storm) tally() (total int, missing []string) {
 	return total, missing
 }
 
+// rage strikes in bursts, and after each waits until a like share of the
+// transfers is through. So faults meet all parts of the run, and none can hide,
+// or mend, a pipeline that has not recovered from the last.
 func (s *storm) rage(ctx context.Context) {
 	random := rand.New(rand.NewPCG(s.seed, uint64(callers+slices.Index(allModes, s.mode))))
 	var striking sync.WaitGroup
 	defer striking.Wait()
 	var deck []fault
-	var unanswered, lastPosted int
-	// Some faults find nothing to land on, so they come a little faster than asked.
-	for gap := s.duration / time.Duration(s.faults) * 9 / 10; sleep(ctx, time.Duration(random.Int64N(2*int64(gap)))); {
+	for struck := 0; s.awaitPosted(ctx, s.records*struck/s.faults); {
 		total, missing := s.tally()
-		posted := s.watcher.Progress().Posted
-		if posted >= s.records && total >= s.faults && len(missing) == 0 {
+		if struck >= s.faults && total >= s.faults && len(missing) == 0 {
 			return
 		}
-		if time.Since(s.began) > 3*s.duration+3*time.Minute {
-			s.Errorf("time ran out with %d faults landed, none of %q, and %d transfers posted", total, missing, posted)
+		if struck > 2*s.faults+4*len(faults) {
+			s.Errorf("%d faults landed in %d tries, and none of %q", total, struck, missing)
 			return
 		}
-		// Further faults would hide a pipeline that cannot recover, and might even mend it.
-		if unanswered++; posted > lastPosted {
-			unanswered, lastPosted = 0, posted
-		} else if unanswered >= maxUnanswered && !await(ctx, stallLimit, func() bool { return s.watcher.Progress().Posted > posted }) {
-			s.Errorf("nothing was posted for %v after the last fault", stallLimit)
-			return
-		}
-		if len(deck) == 0 {
-			deck = slices.Clone(faults)
-			random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
-		}
-		f, own := deck[0], rand.New(rand.NewPCG(random.Uint64(), 0))
-		deck = deck[1:]
-		// A kind that keeps missing goes first, while there are records for it to meet.
-		if i := slices.IndexFunc(faults, func(f fault) bool { return slices.Contains(missing, f.name) }); i >= 0 && total >= len(faults) && own.IntN(2) == 0 {
-			f = faults[i]
-		}
-		striking.Go(func() {
-			if f.try(ctx, s.pipeline, own) {
-				s.count(f.name)
+		for range 1 + random.IntN(maxBurst) {
+			if len(deck) == 0 {
+				deck = slices.Clone(faults)
+				random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 			}
-		})
+			f, own := deck[0], rand.New(rand.NewPCG(random.Uint64(), 0))
+			// A kind that has missed so far takes the next one's turn.
+			if i := slices.IndexFunc(faults, func(f fault) bool { return slices.Contains(missing, f.name) }); i >= 0 && struck >= 2*len(faults) {
+				f, missing = faults[i], slices.DeleteFunc(missing, func(name string) bool { return name == faults[i].name })
+			}
+			deck, struck = deck[1:], struck+1
+			striking.Go(func() {
+				if f.try(ctx, s.pipeline, own) {
+					s.count(f.name)
+				}
+			})
+			sleep(ctx, time.Duration(random.Int64N(2*int64(burstGap))))
+		}
 	}
+}
+
+func (s *storm) awaitPosted(ctx context.Context, enough int) bool {
+	for posted := -1; posted < max(enough, 1); {
+		before := posted
+		if !await(ctx, stallLimit, func() bool { posted = s.watcher.Progress().Posted; return posted > before }) {
+			s.Errorf("nothing was posted for %v", stallLimit)
+			return false
+		}
+	}
+	return true
 }
 
 func (s *storm) summary() string {
