@@ -63,7 +63,7 @@ var (
 	streamsTuned = entrant{name: "streams-tuned", program: streamsProgram, class: results.Tuned,
 		about: "Kafka Streams; " + threadTuning + " and, in transactions, commit.interval.ms=10"}
 	parallel = entrant{name: "parallel", program: parallelProgram, class: results.Default,
-		about: "Parallel Consumer in key order, with the row's workers. WEAKER when plain: it reads uncommitted records"}
+		about: "Parallel Consumer in key order, with the row's workers or 16. WEAKER when plain: it reads uncommitted records"}
 	parallelTuned = entrant{name: "parallel-tuned", program: parallelProgram, class: results.Tuned,
 		about: "Parallel Consumer; the row's workers or 64, batches of 100 to compute and of 10 to wait, batch.size=262144; " +
 			"works on through a transaction's commit, which comes every 500 ms, or 10 ms for latency"}

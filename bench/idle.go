@@ -15,7 +15,7 @@ import (
 // transactionLog has an entry for each step of a transaction, with its id in the key.
 const transactionLog = "__transaction_state"
 
-// idle watches a program that has handled a few orders and then gets none, for the second half of the span.
+// idle watches a program that has handled a few orders and then gets none, for all but the first quarter of the span.
 func (h harness) idle(ctx context.Context, t trial) (s results.Sample, err error) {
 	before, err := h.cluster.ends(ctx, transactionLog)
 	if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
@@ -23,9 +23,9 @@ func (h harness) idle(ctx context.Context, t trial) (s results.Sample, err error
 	}
 	var from, to int64
 	err = h.live(ctx, t, func(tr *traffic) error {
-		time.Sleep(t.span / 2)
+		time.Sleep(t.span / 4)
 		from = tr.used.read()
-		time.Sleep(t.span / 2)
+		time.Sleep(t.span * 3 / 4)
 		to = tr.used.read()
 		s = results.Sample{CPUPercent: 100 * tr.used.cpuSeconds(from, to) / millis(to-from).Seconds(), PeakMB: tr.used.peakMB}
 		return nil

@@ -59,7 +59,10 @@ func (h harness) live(ctx context.Context, t trial, use func(*traffic) error) er
 			return err
 		}
 		tr.used.findCompilers()
-		return errors.Join(use(tr), tr.used.err)
+		if err := use(tr); err != nil {
+			return err
+		}
+		return tr.used.err
 	})
 	if err == nil {
 		_, err = h.checkStopped(ctx, t, in)

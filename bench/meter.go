@@ -36,6 +36,18 @@ func (m *meter) findCompilers() {
 		name, _ := thread.Comm() // it may have ended
 		return !strings.Contains(name, "CompilerThre")
 	})
+	soFar := m.jitSeconds()
+	for i := range m.readings {
+		m.readings[i].jitSeconds = soFar
+	}
+}
+
+func (m *meter) jitSeconds() (total float64) {
+	for _, compiler := range m.compilers {
+		stat, _ := compiler.Stat() // the JVM ends a spare one
+		total += stat.CPUTime()
+	}
+	return total
 }
 
 // read adds a reading, and returns its time.
@@ -45,14 +57,9 @@ func (m *meter) read() int64 {
 	stat, statErr := proc.Stat()
 	status, statusErr := proc.NewStatus()
 	if err := cmp.Or(procErr, statErr, statusErr); err != nil {
-		m.err = cmp.Or(m.err, fmt.Errorf("read /proc, for which the benchmark needs Linux: %w", err))
+		m.err = cmp.Or(m.err, fmt.Errorf("read /proc (the benchmark needs Linux): %w", err))
 	}
-	r := reading{at: now, cpuSeconds: stat.CPUTime()}
-	for _, compiler := range m.compilers {
-		stat, _ := compiler.Stat() // the JVM ends a spare one
-		r.jitSeconds += stat.CPUTime()
-	}
-	m.readings = append(m.readings, r)
+	m.readings = append(m.readings, reading{now, stat.CPUTime(), m.jitSeconds()})
 	m.peakMB = float64(status.VmHWM) / 1e6
 	return now
 }

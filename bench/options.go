@@ -14,6 +14,7 @@ type options struct {
 	brokers, profiles, out string
 	runs                   int
 	scale                  float64
+	warmUp                 time.Duration
 	quick                  bool
 	rows                   []row
 }
@@ -29,6 +30,7 @@ func parseFlags() (options, error) {
 	flag.StringVar(&opts.out, "out", "", "merge the results into this JSON `file`, and draw them all beside it as SVG")
 	flag.IntVar(&opts.runs, "runs", 0, "how often to take each figure (default 3, or 1 with -quick)")
 	flag.Float64Var(&opts.scale, "scale", 1, "multiply every backlog, and the length of every run, by this `factor`")
+	flag.DurationVar(&opts.warmUp, "warmup", 0, "run Java for this much `longer`, if its trend or its share of JIT shows that it is not warm")
 	flag.BoolVar(&opts.quick, "quick", false, "only see that it works: short runs, small backlogs, and fewer peers in most rows")
 	thorough := flag.Bool("thorough", false, "give every entrant every run at full length, even one that is far behind")
 	report := flag.Bool("report", false, "run nothing: print and draw what the file of -out holds")
@@ -47,6 +49,8 @@ func parseFlags() (options, error) {
 		return opts, fmt.Errorf("unexpected argument %q: pick rows with -only", flag.Arg(0))
 	case opts.runs < 0:
 		return opts, errors.New("-runs must be 1 or more")
+	case opts.warmUp < 0 || opts.warmUp > time.Minute:
+		return opts, errors.New("-warmup must be from 0 to 1m")
 	case !(opts.scale >= 0.01 && opts.scale <= 100):
 		return opts, errors.New("-scale must be from 0.01 to 100")
 	case opts.out != "" && !strings.HasSuffix(opts.out, ".json"):
@@ -107,7 +111,7 @@ func (o options) span(r row, e entrant) time.Duration {
 	case e.effort == brief:
 		span = briefSpan
 	case e.program.java:
-		span += r.warmUp
+		span += r.warmUp + o.warmUp
 	}
 	return time.Duration(float64(span) * o.scale)
 }

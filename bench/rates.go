@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,9 @@ func (h harness) rate(ctx context.Context, t trial) (results.Sample, error) {
 			committed, _ := h.cluster.committed(ctx, t.job.Group)
 			return !t.job.Transactional || committed.sum() == in.orders // markers take offsets too
 		})
+		if err == nil && t.entrant.program == kpipe.program {
+			err = checkRetries(ctx, child, t.job.Failures)
+		}
 		return err
 	})
 	if err != nil {
@@ -45,6 +49,15 @@ func (h harness) rate(ctx context.Context, t trial) (results.Sample, error) {
 	s, err := timeOutput(newPace(a.paid, stopped), 0.5, &used, in.paymentsEach(), in.bytes/in.orders)
 	s.RanDry = ranDry
 	return s, err
+}
+
+// checkRetries checks that kpipe has had about as many failures as the job asks for.
+func checkRetries(ctx context.Context, child *process, failures workload.Failures) error {
+	c, err := child.counts(ctx)
+	if want := hiccups(failures, c.handled); err == nil && (c.retries < want/2 || want == 0 && c.retries > 0) {
+		return child.Failure(fmt.Errorf("%d attempts failed, want about %d", c.retries, want))
+	}
+	return err
 }
 
 // awaitSpan returns the time, once the output has been growing for the trial's span
@@ -112,7 +125,7 @@ func (h harness) whole(ctx context.Context, t trial) (results.Sample, error) {
 		if want := hiccups(t.job.Failures, in.orders); err == nil && retries != want {
 			return child.Failure(fmt.Errorf("%d attempts failed, want %d", retries, want))
 		}
-		return errors.Join(err, used.err)
+		return cmp.Or(err, used.err)
 	})
 	if err != nil {
 		return results.Sample{}, err

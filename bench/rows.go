@@ -87,9 +87,9 @@ func tableRows() []row {
 		slices.Concat(with(full, kpipe, springTuned, streamsTuned, watermill), with(once, spring, streams, parallel, parallelTuned)),
 		slices.Concat(with(full, kpipe, streams, streamsTuned), with(once, springTuned, parallel, parallelTuned)))
 
-	live.name, live.span, live.measure, live.kind = "idle", 10*second, harness.idle, results.Idle
-	both = slices.Concat(with(once, kpipe), with(brief, spring, streams, parallel))
-	add(live, slices.Concat(both, with(brief, watermill)), both)
+	live.name, live.span, live.measure, live.kind = "idle", 8*second, harness.idle, results.Idle
+	both = with(once, kpipe, spring, streams, parallel)
+	add(live, slices.Concat(both, with(once, watermill)), both)
 	return rows
 }
 

@@ -85,7 +85,8 @@ func (r Results) chart() ([]byte, error) {
 	}
 	var out bytes.Buffer
 	_, err := svg.WriteTo(&out)
-	return out.Bytes(), err
+	// A reader may lack the font. Arial has the same widths.
+	return bytes.ReplaceAll(out.Bytes(), []byte("Liberation Sans"), []byte("Liberation Sans,Arial,sans-serif")), err
 }
 
 // shown returns the entrants that have a bar.
