@@ -155,7 +155,8 @@ func (s *storm) summary() string {
 // killBrokers kills one at a time, until raging ends. The last may not have caught up yet.
 func (w *world) killBrokers(ctx, raging context.Context, storms []*storm) {
 	random := rand.New(rand.NewPCG(w.seed, callers+uint64(len(allModes))))
-	for sleep(raging, 5*time.Second+time.Duration(random.Int64N(int64(15*time.Second)))) {
+	// A restart costs a small machine much, so a long run has them further apart.
+	for gap := w.duration / 10; sleep(raging, gap/2+time.Duration(random.Int64N(int64(gap)))); {
 		// It is the broker whose death is of the most kinds that have not landed yet.
 		node, mostNew, names := 0, -1, []string(nil)
 		for _, candidate := range random.Perm(brokers) {
