@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kpipe-go/kpipe/test/internal/proxy"
@@ -109,4 +110,21 @@ func TestShutdownWithTheBrokerGoneInACheckpoint(t *testing.T) {
 	_, in, _ := goesAwayAt(p, kmsg.TxnOffsetCommit)
 	in.Shutdown()
 	refused(t, in.Wait())
+}
+
+// After this answer librdkafka waits for some connection to open or close before it asks again.
+func TestCheckpointOutlivesALostCoordinator(t *testing.T) {
+	p := pipeline(t, rig.Transactional, 1)
+	sent := rig.Works(2, 1)
+	p.Send(sent[0])
+	p.Finish(1, 0, p.Serve(rig.Echo))
+
+	p.Config.Kafka["transaction.timeout.ms"] = "4000"
+	network := p.Proxy()
+	in := p.Serve(rig.Echo)
+	in.AwaitMetric(0, "kpipe_lag_records") // Its consumers have found the coordinator, and its producer has not looked.
+	denied := network.DenyCoordinator(kerr.NotCoordinator)
+	p.Send(sent[1])
+	p.Await("the search", denied.Answered)
+	deliveredOnce(t, sent, p.Finish(len(sent), 0, in).Results)
 }

@@ -4,6 +4,7 @@ package kafka
 import "C"
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -140,7 +141,7 @@ func (m *Member) gain(partitions []Partition) {
 
 func (m *Member) giveUp(partitions []Partition) {
 	// librdkafka forgets to flag a loss that falls within a rebalance, so ask twice.
-	if m.withGeneration(func(*C.rd_kafka_consumer_group_metadata_t) error { return nil }) != nil {
+	if m.checkMembership() != nil {
 		m.holder.Store(nil)
 		m.owner.Lost(partitions)
 	} else {
@@ -159,18 +160,26 @@ func memberID(generation *C.rd_kafka_consumer_group_metadata_t) string {
 	return C.GoString(C.rd_kafka_consumer_group_metadata_member_id(generation))
 }
 
-// withGeneration calls use only if the membership is unbroken since the assignment.
-func (m *Member) withGeneration(use func(*C.rd_kafka_consumer_group_metadata_t) error) error {
+// generation returns metadata that the caller must destroy, if the membership is unbroken since the assignment.
+func (m *Member) generation() (*C.rd_kafka_consumer_group_metadata_t, error) {
 	generation := C.rd_kafka_consumer_group_metadata(m.handle)
 	if generation == nil {
-		return errNotMember
+		return nil, errNotMember
 	}
-	defer C.rd_kafka_consumer_group_metadata_destroy(generation)
 	id, holder := memberID(generation), m.holder.Load()
 	if id == "" || holder == nil || *holder != id || m.consumer.AssignmentLost() {
-		return errNotMember
+		C.rd_kafka_consumer_group_metadata_destroy(generation)
+		return nil, errNotMember
 	}
-	return use(generation)
+	return generation, nil
+}
+
+func (m *Member) checkMembership() error {
+	generation, err := m.generation()
+	if err == nil {
+		C.rd_kafka_consumer_group_metadata_destroy(generation)
+	}
+	return err
 }
 
 // Commit commits offsets outside a transaction. Without a coordinator it
@@ -181,15 +190,14 @@ func (m *Member) Commit(offsets []Offset) error {
 		list[i] = o.Partition.at(o.Next)
 		list[i].Metadata, list[i].LeaderEpoch = &o.Metadata, &o.LeaderEpoch
 	}
-	return m.withGeneration(func(*C.rd_kafka_consumer_group_metadata_t) error {
-		results, err := m.consumer.CommitOffsets(list)
-		for _, result := range results {
-			if err == nil {
-				err = result.Error
-			}
-		}
+	if err := m.checkMembership(); err != nil {
 		return err
-	})
+	}
+	results, err := m.consumer.CommitOffsets(list)
+	for _, result := range results {
+		err = cmp.Or(err, result.Error)
+	}
+	return err
 }
 
 // Close leaves the group. Call it after Run, with no commit under way.

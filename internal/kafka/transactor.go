@@ -50,8 +50,8 @@ type Transactor struct {
 func NewTransactor(s *Settings, id string, maxBytes int) *Transactor {
 	p := s.producer(maxBytes)
 	p["transactional.id"] = id
-	// Once librdkafka 2.16 has bootstrapped again, a call to send offsets can hang past its
-	// timeout. A producer that fails is replaced, and its successor bootstraps.
+	// Once librdkafka 2.16 has bootstrapped again, it waits for a coordinator that it has
+	// dropped. A producer that fails is replaced, and its successor bootstraps.
 	p["metadata.recovery.strategy"] = "none"
 	return &Transactor{
 		settings:    s,
@@ -98,7 +98,7 @@ func (t *Transactor) Write(ctx context.Context, batches []record.Batch, member *
 
 	clean, err := t.transact(ctx, batches, member, offsets)
 	// A transaction that outlives its timeout is fenced too, without any twin.
-	if time.Since(began) < t.timeout && (isFenced(err) || err != nil && isFenced(t.producer.Fatal())) && t.fencedOften() {
+	if time.Since(began) < t.timeout && (isFenced(err) || err != nil && t.producer != nil && isFenced(t.producer.Fatal())) && t.fencedOften() {
 		err = fmt.Errorf("transactional id %s: %w (%w)", t.id, errTwin, err)
 	}
 	if !clean {
@@ -127,12 +127,13 @@ func (t *Transactor) transact(ctx context.Context, batches []record.Batch, membe
 	if len(offsets) > 0 {
 		noStray := t.watch()
 		err := t.sendOffsets(ctx, member, offsets)
-		clean = noStray()
 		if err != nil {
 			err = fmt.Errorf("add offsets to the transaction: %w", err)
 			if !IsMembership(err) {
 				return false, err
 			}
+		}
+		if clean = noStray(); err != nil {
 			aborted, _ := t.end(ctx, func(millis C.int) *C.rd_kafka_error_t { return C.rd_kafka_abort_transaction(handle, millis) })
 			return clean && aborted, err
 		}
@@ -157,14 +158,38 @@ func (t *Transactor) deliver(ctx context.Context, batches []record.Batch) error 
 	return failure
 }
 
+// sendOffsets leaves the Transactor without a producer if ctx ends first.
+//
+// librdkafka ignores the timeout while it looks for the group's coordinator, and
+// looks again only when some connection opens or closes, which may be never.
+// Nothing can end the call, so the producer stays with it, and is never committed.
 func (t *Transactor) sendOffsets(ctx context.Context, member *Member, offsets []Offset) error {
-	list := nativeOffsets(offsets)
-	defer C.rd_kafka_topic_partition_list_destroy(list)
-	return member.withGeneration(func(generation *C.rd_kafka_consumer_group_metadata_t) error {
-		deadline, _ := ctx.Deadline()
+	generation, err := member.generation()
+	if err != nil {
+		return err
+	}
+	deadline, _ := ctx.Deadline()
+	producer, list := t.producer, nativeOffsets(offsets)
+	result, left := make(chan error), make(chan struct{})
+	go func() {
 		millis := C.int(max(time.Until(deadline), callSlice).Milliseconds())
-		return takeError(C.rd_kafka_send_offsets_to_transaction(t.producer.handle, list, generation, millis))
-	})
+		err := takeError(C.rd_kafka_send_offsets_to_transaction(producer.handle, list, generation, millis))
+		C.rd_kafka_topic_partition_list_destroy(list)
+		C.rd_kafka_consumer_group_metadata_destroy(generation)
+		select {
+		case result <- err:
+		case <-left:
+			producer.Close()
+		}
+	}()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		close(left)
+		t.producer, t.ready = nil, false
+		return context.Cause(ctx)
+	}
 }
 
 // end commits or aborts, and reports whether that worked and left no stray.

@@ -22,7 +22,7 @@ const (
 	// Each caller has accounts of its own, and makes one call at a time.
 	callers        = 8
 	accounts       = 2000
-	maxCallRecords = 1000
+	maxCallRecords = 4000
 	// One transfer in copyEvery is followed by a copy of an earlier one.
 	copyEvery = 50
 	// Publishing waits while the pipeline is so far behind.

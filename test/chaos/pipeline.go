@@ -21,7 +21,7 @@ const (
 	partitions = 6
 	// A pipeline starts with usualWorkers.
 	minWorkers, usualWorkers, maxWorkers = 2, 3, 4
-	// stallLimit is how long a pipeline that is left in peace may make no progress.
+	// stallLimit is how long a pipeline, or one partition of it, may make no progress.
 	stallLimit = 90 * time.Second
 )
 
@@ -86,7 +86,7 @@ func (p *pipeline) open(ctx context.Context) (err error) {
 				return false
 			}
 		}
-		if _, err = p.kafka.Lag(ctx); err == nil {
+		if _, err = p.kafka.Behind(ctx); err == nil {
 			err = p.admin.FindTxnCoordinators(ctx, p.kafka.Prefix).Error()
 		}
 		if err == nil {
@@ -163,16 +163,16 @@ func (p *pipeline) finish(ctx context.Context) {
 	var last check.Progress
 	// A stage's last outputs are the next one's lag, so one quiet moment proves nothing.
 	for quiet, moved := 0, time.Now(); quiet < 6 && sleep(ctx, 500*time.Millisecond); {
-		lag, err := p.kafka.Lag(ctx)
+		behind, err := p.kafka.Behind(ctx)
 		progress := p.watcher.Progress()
-		if quiet++; err != nil || lag > 0 || progress.Parked > 0 || progress != last {
+		if quiet++; err != nil || len(behind) > 0 || progress.Parked > 0 || progress != last {
 			quiet = 0
 		}
 		if progress.Posted != last.Posted {
 			moved = time.Now()
 		}
 		if last = progress; time.Since(moved) > stallLimit {
-			p.Errorf("stalled with a lag of %d and %d records parked (%v)", lag, progress.Parked, err)
+			p.Errorf("stalled at %v, with %d records parked (%v)", behind, progress.Parked, err)
 			break
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -38,7 +39,8 @@ var stormSettings = []string{
 // storm is the faults of one pipeline.
 type storm struct {
 	*pipeline
-	over atomic.Bool
+	over         atomic.Bool
+	longestStall time.Duration
 
 	tallyMu sync.Mutex
 	landed  map[string]int
@@ -58,15 +60,18 @@ func runFaults(ctx context.Context, w *world) (string, error) {
 
 		raging, calm := context.WithCancel(ctx)
 		defer calm()
-		var killing sync.WaitGroup
-		killing.Go(func() { w.killBrokers(ctx, raging, slices.Collect(maps.Values(storms))) })
+		var beside sync.WaitGroup
+		beside.Go(func() { w.killBrokers(ctx, raging, slices.Collect(maps.Values(storms))) })
+		for _, s := range storms {
+			beside.Go(func() { s.watchCommits(raging) })
+		}
 		together(pipelines, func(p *pipeline) {
 			storms[p].rage(ctx)
 			storms[p].over.Store(true)
 			p.load.stop()
 		})
 		calm()
-		killing.Wait()
+		beside.Wait()
 		for p, s := range storms {
 			p.findings = s.summary()
 		}
@@ -143,20 +148,39 @@ func (s *storm) awaitPosted(ctx context.Context, enough int) bool {
 	return true
 }
 
+// watchCommits finds one partition that hangs, which the others' progress would hide until a fault freed it.
+func (s *storm) watchCommits(ctx context.Context) {
+	since := map[check.Commit]time.Time{}
+	for sleep(ctx, 2*time.Second) {
+		behind, err := s.kafka.Behind(ctx)
+		if err != nil {
+			continue // a broker is down
+		}
+		maps.DeleteFunc(since, func(c check.Commit, _ time.Time) bool { return !slices.Contains(behind, c) })
+		for _, c := range behind {
+			since[c] = cmp.Or(since[c], time.Now())
+			if s.longestStall = max(s.longestStall, time.Since(since[c])); s.longestStall > stallLimit {
+				s.Errorf("%+v has not moved for %v", c, stallLimit)
+				return
+			}
+		}
+	}
+}
+
 func (s *storm) summary() string {
 	total, _ := s.tally()
 	var kinds []string
 	for _, name := range slices.Sorted(maps.Keys(s.landed)) {
 		kinds = append(kinds, fmt.Sprintf("%s %d", name, s.landed[name]))
 	}
-	return fmt.Sprintf("  %d faults: %s\n", total, strings.Join(kinds, ", "))
+	return fmt.Sprintf("  %d faults: %s\n  the longest that a commit stood still: %v\n", total, strings.Join(kinds, ", "), s.longestStall.Round(time.Second))
 }
 
 // killBrokers kills one at a time, until raging ends. The last may not have caught up yet.
 func (w *world) killBrokers(ctx, raging context.Context, storms []*storm) {
 	random := rand.New(rand.NewPCG(w.seed, callers+uint64(len(allModes))))
 	// A restart costs a small machine much, so a long run has them further apart.
-	for gap := w.duration / 10; sleep(raging, gap/2+time.Duration(random.Int64N(int64(gap)))); {
+	for gap := w.duration / 5; sleep(raging, gap/2+time.Duration(random.Int64N(int64(gap)))); {
 		// It is the broker whose death is of the most kinds that have not landed yet.
 		node, mostNew, names := 0, -1, []string(nil)
 		for _, candidate := range random.Perm(brokers) {

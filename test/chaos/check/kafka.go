@@ -161,17 +161,21 @@ func (p Pipeline) OpenTransactions(ctx context.Context) (open []string, err erro
 	return open, errors.Join(stableErr, endsErr, stable.Error(), ends.Error())
 }
 
-// Lag is how many offsets the stages have yet to commit.
-func (p Pipeline) Lag(ctx context.Context) (lag int64, err error) {
+// Behind returns the commits that are not at their partitions' ends.
+func (p Pipeline) Behind(ctx context.Context) (behind []Commit, err error) {
 	for _, stage := range Stages {
 		committed, offsetsErr := p.Admin.FetchOffsets(ctx, p.Prefix+stage.Group)
 		ends, endsErr := p.Admin.ListEndOffsets(ctx, p.Prefix+stage.Input)
 		if err := errors.Join(offsetsErr, endsErr, committed.Error(), ends.Error()); err != nil {
-			return 0, err
+			return nil, err
 		}
-		ends.Each(func(end kadm.ListedOffset) { lag += max(end.Offset-committed[end.Topic][end.Partition].At, 0) })
+		ends.Each(func(end kadm.ListedOffset) {
+			if at := committed[end.Topic][end.Partition].At; at < end.Offset {
+				behind = append(behind, Commit{stage.Group, end.Partition, at})
+			}
+		})
 	}
-	return lag, nil
+	return behind, nil
 }
 
 type topicPartition struct {

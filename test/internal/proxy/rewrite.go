@@ -28,6 +28,9 @@ func (p *Proxy) rewrite(req request, frame []byte) ([]byte, error) {
 	if err := reply.ReadFrom(body.Src); err != nil {
 		return nil, err
 	}
+	if req.trap != nil && req.trap.change != nil {
+		req.trap.change(reply)
+	}
 	found := endpoints(reply)
 	if len(found) == 0 {
 		return frame, nil

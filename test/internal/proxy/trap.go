@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -18,6 +19,7 @@ type Trap struct {
 	key              kmsg.Key
 	naming           []byte
 	dropReply        bool
+	change           func(kmsg.Response)
 	released         chan struct{}
 	release          sync.Once
 	hangUp           func() // set before caught
@@ -40,6 +42,15 @@ func (p *Proxy) DropReply(key kmsg.Key) *Trap {
 	trap := &Trap{dropReply: true, released: make(chan struct{})}
 	trap.Release()
 	return p.set(key, trap)
+}
+
+// DenyCoordinator has the broker seem to answer the next search for a coordinator with cause.
+func (p *Proxy) DenyCoordinator(cause *kerr.Error) *Trap {
+	trap := &Trap{released: make(chan struct{}), change: func(reply kmsg.Response) {
+		reply.(*kmsg.FindCoordinatorResponse).ErrorCode = cause.Code
+	}}
+	trap.Release()
+	return p.set(kmsg.FindCoordinator, trap)
 }
 
 // Caught reports whether the request has arrived.
