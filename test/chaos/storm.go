@@ -176,11 +176,11 @@ func (s *storm) summary() string {
 	return fmt.Sprintf("  %d faults: %s\n  the longest that a commit stood still: %v\n", total, strings.Join(kinds, ", "), s.longestStall.Round(time.Second))
 }
 
-// killBrokers kills one at a time, until raging ends. The last may not have caught up yet.
+// killBrokers kills one at a time, until raging ends.
 func (w *world) killBrokers(ctx, raging context.Context, storms []*storm) {
 	random := rand.New(rand.NewPCG(w.seed, callers+uint64(len(allModes))))
 	// A restart costs a small machine much, so a long run has them further apart.
-	for gap := w.duration / 5; sleep(raging, gap/2+time.Duration(random.Int64N(int64(gap)))); {
+	for gap := w.duration / 8; sleep(raging, gap/2+time.Duration(random.Int64N(int64(gap)))); {
 		// It is the broker whose death is of the most kinds that have not landed yet.
 		node, mostNew, names := 0, -1, []string(nil)
 		for _, candidate := range random.Perm(brokers) {
@@ -206,7 +206,17 @@ func (w *world) killBrokers(ctx, raging context.Context, storms []*storm) {
 			storms[0].Errorf("restart a broker: %v", err)
 			return
 		}
+		// Another death now would leave Kafka itself unable to take writes.
+		for sleep(raging, time.Second) && !w.inSync(raging) {
+		}
 	}
+}
+
+func (w *world) inSync(ctx context.Context) bool {
+	topics, err := w.admin.ListTopicsWithInternal(ctx)
+	all := err == nil
+	topics.EachPartition(func(p kadm.PartitionDetail) { all = all && len(p.ISR) == brokers })
+	return all
 }
 
 // nameKill returns the rarest so far of the names that fit a broker's death.
