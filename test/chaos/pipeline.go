@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -144,6 +145,16 @@ func (p *pipeline) Errorf(format string, args ...any) {
 	p.problems = append(p.problems, err)
 }
 
+// stalled fails the run, and ends the workers with their stacks in their logs.
+func (p *pipeline) stalled(format string, args ...any) {
+	p.Errorf("stalled: "+format, args...)
+	for _, s := range p.workers {
+		if c := s.current.Load(); c != nil {
+			c.signal(syscall.SIGQUIT)
+		}
+	}
+}
+
 func (p *pipeline) err() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -172,7 +183,7 @@ func (p *pipeline) finish(ctx context.Context) {
 			moved = time.Now()
 		}
 		if last = progress; time.Since(moved) > stallLimit {
-			p.Errorf("stalled at %v, with %d records parked (%v)", behind, progress.Parked, err)
+			p.stalled("at %v, with %d records parked (%v)", behind, progress.Parked, err)
 			break
 		}
 	}

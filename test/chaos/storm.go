@@ -141,7 +141,7 @@ func (s *storm) awaitPosted(ctx context.Context, enough int) bool {
 	for posted := -1; posted < max(enough, 1); {
 		before := posted
 		if !await(ctx, stallLimit, func() bool { posted = s.watcher.Progress().Posted; return posted > before }) {
-			s.Errorf("nothing was posted for %v", stallLimit)
+			s.stalled("nothing was posted for %v", stallLimit)
 			return false
 		}
 	}
@@ -160,7 +160,7 @@ func (s *storm) watchCommits(ctx context.Context) {
 		for _, c := range behind {
 			since[c] = cmp.Or(since[c], time.Now())
 			if s.longestStall = max(s.longestStall, time.Since(since[c])); s.longestStall > stallLimit {
-				s.Errorf("%+v has not moved for %v", c, stallLimit)
+				s.stalled("%+v has not moved for %v", c, stallLimit)
 				return
 			}
 		}
