@@ -60,7 +60,7 @@ func (e *Engine) Checkpoint() []Part {
 	var parts []Part
 	for _, p := range e.dirty {
 		if !p.dropped {
-			p.dirty = false
+			p.dirtySince, p.writingSince = Never, p.dirtySince
 			parts = append(parts, e.takePart(p))
 		}
 	}
@@ -96,7 +96,12 @@ func (e *Engine) position(p *Partition, from Stream) Position {
 
 // Committed says that a part is written. With CommitFirst, its records may now start.
 func (e *Engine) Committed(part Part) {
-	if p := part.Partition; e.config.CommitFirst && !p.dropped && !p.draining {
+	p := part.Partition
+	if p.dropped {
+		return
+	}
+	if p.writingSince = Never; e.config.CommitFirst && !p.draining {
 		e.startThrough(p, part.lastArrival)
 	}
+	e.notify(p)
 }

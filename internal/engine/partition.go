@@ -2,9 +2,13 @@ package engine
 
 import (
 	"iter"
+	"time"
 
 	"github.com/kpipe-go/kpipe/internal/record"
 )
+
+// maxUncommitted is how long retired work may wait for its commit before admission stops.
+const maxUncommitted = 2 * time.Second
 
 // Source names a partition that a service reads.
 type Source struct {
@@ -30,9 +34,9 @@ type Partition struct {
 	heldBytes  int  // of their outputs
 	parking    parking
 
-	lanes map[uint64]*Task // the last unfinished task of each lane
-	ids   []*idSet         // by handler; made on first use
-	shelf []*Task          // waiting for heldBytes to fall; an entry is stale unless its task is shelved
+	lanes lanes
+	ids   []*idSet // by handler; made on first use
+	shelf []*Task  // waiting for heldBytes to fall; an entry is stale unless its task is shelved
 
 	ready, running int
 	// These are the arrivals of the latest task that may start, has finished,
@@ -42,9 +46,10 @@ type Partition struct {
 	patience                  Time
 	draining, halted, dropped bool
 
-	dirty         bool
-	outputs       record.Batch // waiting to be taken
-	redriveStored int64
+	// These say when the next checkpoint's part, and the one being written, began to have news, or are Never.
+	dirtySince, writingSince Time
+	outputs                  record.Batch // waiting to be taken
+	redriveStored            int64
 }
 
 type size struct{ records, bytes int }
@@ -81,11 +86,12 @@ func (e *Engine) limit(from Stream) size {
 }
 
 // Room returns how much more p can admit from a stream. It is nothing until a
-// fair part of the window is free, so that records come in batches.
+// fair part of the window is free, so that records come in batches, and while
+// checkpoints lag, so that what a crash repeats stays bounded.
 func (e *Engine) Room(p *Partition, from Stream) (records, bytes int) {
 	limit, used := e.limit(from), p.streams[from].size
 	records, bytes = limit.records-used.records, limit.bytes-used.bytes
-	if records < limit.records/4 || bytes < limit.bytes/4 {
+	if records < limit.records/4 || bytes < limit.bytes/4 || min(p.dirtySince, p.writingSince).Add(maxUncommitted) < e.now {
 		return 0, 0
 	}
 	return records, bytes
@@ -134,7 +140,7 @@ func (e *Engine) Admit(p *Partition, from Stream, tasks []*Task, next int64) {
 func (e *Engine) enroll(p *Partition, t *Task) {
 	e.arrivals++
 	t.arrival, t.admitted, t.partition = e.arrivals, e.now, p
-	p.joinLane(t)
+	p.lanes.join(t)
 }
 
 // stamp is the record's time, unless that is unknown or yet to come. A

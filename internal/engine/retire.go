@@ -85,8 +85,8 @@ func (e *Engine) forget(t *Task) {
 
 // touch gives p a part in the next checkpoint.
 func (e *Engine) touch(p *Partition) {
-	if !p.dirty {
-		p.dirty = true
+	if p.dirtySince == Never {
+		p.dirtySince = e.now
 		e.dirty = append(e.dirty, p)
 	}
 }

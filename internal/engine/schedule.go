@@ -94,29 +94,3 @@ func (e *Engine) unshelve(p *Partition) {
 		e.schedule(p.head)
 	}
 }
-
-// joinLane puts t last in its lane.
-func (p *Partition) joinLane(t *Task) {
-	if t.Lane == 0 {
-		return
-	}
-	if last := p.lanes[t.Lane]; last != nil {
-		last.follower, t.led = t, true
-	}
-	p.lanes[t.Lane] = t
-}
-
-// leaveLane lets the next task of t's lane in p go on.
-func (e *Engine) leaveLane(p *Partition, t *Task) {
-	next := t.follower
-	if next == nil {
-		if t.Lane != 0 {
-			delete(p.lanes, t.Lane)
-		}
-		return
-	}
-	t.follower, next.led = nil, false
-	if next.phase == blocked {
-		e.schedule(next)
-	}
-}

@@ -22,7 +22,7 @@ type Start struct {
 // NewStart may be called at any time, from any goroutine.
 func (e *Engine) NewStart(source Source) *Start {
 	return &Start{policies: e.config.Handlers, partition: &Partition{
-		Source: source, lanes: map[uint64]*Task{}, ids: make([]*idSet, len(e.config.Handlers)),
+		Source: source, dirtySince: Never, writingSince: Never, ids: make([]*idSet, len(e.config.Handlers)),
 	}}
 }
 
@@ -79,7 +79,7 @@ func (e *Engine) Open(start *Start) *Partition {
 	}
 	p.expireIDs(e.now)
 	for _, t := range e.orphansOf(p.Source) {
-		p.joinLane(t)
+		p.lanes.join(t)
 		if t.HasID {
 			p.idsOf(e.config.Handlers, t.Handler).claim(t.ID)
 		}

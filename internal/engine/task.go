@@ -43,6 +43,7 @@ type Task struct {
 	partition *Partition
 	behind    *Task        // the next in the window
 	follower  *Task        // the next in the lane
+	neighbour *Task        // the last of another lane in the same bucket
 	outputs   record.Batch // held back until it retires
 	history   *history
 }
