@@ -8,7 +8,7 @@ plugins:
   # Optional: kpipe uses this faster codec for the messages that have it.
   - local: [go, tool, protoc-gen-go-vtproto]
     out: gen
-    opt: [paths=source_relative, features=marshal+unmarshal+size]
+    opt: [paths=source_relative, features=marshal+unmarshal+unmarshal_unsafe+size]
   - local: [go, tool, protoc-gen-kpipe]
     out: gen
     opt: paths=source_relative

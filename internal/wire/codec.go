@@ -9,6 +9,12 @@ import (
 
 type vtUnmarshaler interface{ UnmarshalVT([]byte) error }
 
+type vtAliaser interface{ UnmarshalVTUnsafe([]byte) error }
+
+// maxShared is the largest value whose strings share one allocation. A handler
+// that keeps one of them keeps that much.
+const maxShared = 512
+
 type vtMarshaler interface {
 	SizeVT() int
 	MarshalToSizedBufferVT([]byte) (int, error)
@@ -19,6 +25,8 @@ type vtMarshaler interface {
 type codec struct {
 	shape             *shape
 	vtReads, vtWrites bool
+	// hasBytes says that a field could be changed in place, and so may share no memory with a string.
+	hasBytes bool
 }
 
 func newCodec(message protoreflect.MessageDescriptor) codec {
@@ -35,6 +43,7 @@ func newCodec(message protoreflect.MessageDescriptor) codec {
 				return codec{}
 			}
 			c.vtWrites = c.vtWrites && !vtMayOmit(field)
+			c.hasBytes = c.hasBytes || field.Kind() == protoreflect.BytesKind
 		}
 	}
 	return c
@@ -54,6 +63,9 @@ func vtMayOmit(field protoreflect.FieldDescriptor) bool {
 func (c *codec) unmarshal(value []byte, into proto.Message) error {
 	if vt, ok := into.(vtUnmarshaler); ok && c.vtReads && c.shape.plain(value, 0) {
 		proto.Reset(into)
+		if vt, ok := into.(vtAliaser); ok && !c.hasBytes && len(value) <= maxShared {
+			return vt.UnmarshalVTUnsafe(slices.Clone(value))
+		}
 		return vt.UnmarshalVT(value)
 	}
 	return proto.Unmarshal(value, into)

@@ -123,6 +123,8 @@ type readSpy struct {
 
 func (s *readSpy) UnmarshalVT(b []byte) error { s.reads++; return s.Order.UnmarshalVT(b) }
 
+func (s *readSpy) UnmarshalVTUnsafe(b []byte) error { s.reads++; return s.Order.UnmarshalVTUnsafe(b) }
+
 func TestDecodeUsesVTAndReplacesTheMessage(t *testing.T) {
 	into := &readSpy{Order: order()}
 	withNewField := append(marshal(t, order()), nest(99, "new")...)
@@ -173,5 +175,16 @@ func TestID(t *testing.T) {
 	} {
 		_, err := d.ID([]byte(value))
 		wantError(t, err, want)
+	}
+}
+
+func TestGrowingABytesFieldChangesNoOther(t *testing.T) {
+	var got testpb.Plain
+	value := nest(2, "blob") + nest(1, "text")
+	if err := NewDecoder(eventOf(&got, "", "")).Decode([]byte(value), &got); err != nil {
+		t.Fatal(err)
+	}
+	if got.Blob = append(got.Blob, "......"...); got.Text != "text" {
+		t.Errorf("the text became %q", got.Text)
 	}
 }

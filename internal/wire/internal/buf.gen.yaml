@@ -5,4 +5,4 @@ plugins:
     opt: paths=source_relative
   - local: [go, tool, protoc-gen-go-vtproto]
     out: gen/testpb
-    opt: [paths=source_relative, features=marshal+unmarshal+size]
+    opt: [paths=source_relative, features=marshal+unmarshal+unmarshal_unsafe+size]
