@@ -21,6 +21,8 @@ const (
 	// offsetsResendDelay is librdkafka's fixed wait before it resends TxnOffsetCommit.
 	offsetsResendDelay = 500 * time.Millisecond
 	successorPatience  = time.Second
+	// connectPatience is how long one producer may try to get its epoch.
+	connectPatience = 15 * time.Second
 	// So many fencings within twinWindow end the Transactor.
 	twinFencings = 5
 	twinWindow   = time.Minute
@@ -42,6 +44,7 @@ type Transactor struct {
 	resendDelay time.Duration
 	producer    *Producer // nil between producers
 	ready       bool      // the producer has its epoch
+	madeAt      time.Time // of the producer
 	fencedAt    []time.Time
 }
 
@@ -72,11 +75,14 @@ func (t *Transactor) Connect(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		t.producer = producer
+		t.producer, t.madeAt = producer, time.Now()
 	}
+	// One that gets nowhere may know only of brokers that are gone.
+	ctx, cancel := context.WithDeadline(ctx, t.madeAt.Add(connectPatience))
+	defer cancel()
 	err := resume(ctx, func(millis C.int) *C.rd_kafka_error_t { return C.rd_kafka_init_transactions(t.producer.handle, millis) })
 	if err != nil {
-		if !hasCode(err, confluent.ErrTimedOut) {
+		if !hasCode(err, confluent.ErrTimedOut) || time.Since(t.madeAt) >= connectPatience {
 			t.Close()
 		}
 		return fmt.Errorf("start transactions as %s: %w", t.id, err)

@@ -28,7 +28,7 @@ type slot struct {
 	pipeline  *pipeline
 	publishes bool
 	network   *proxy.Proxy
-	// busy is held by a fault that signals or replaces the process.
+	// busy is held by a fault that must have the process to itself.
 	busy    sync.Mutex
 	current atomic.Pointer[child]
 }

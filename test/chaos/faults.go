@@ -25,7 +25,7 @@ const (
 // undoes it before it returns, and reports whether it landed on something at work.
 type fault struct {
 	name string
-	// alone means that it signals or replaces its victim, and so must have the slot to itself.
+	// alone means that it must have the slot to itself.
 	alone  bool
 	inject func(strike) bool
 }
@@ -35,10 +35,10 @@ var faults = []fault{
 	{"kill in a request", true, strike.killInRequest},
 	{"terminate", true, strike.terminate},
 	{"freeze past the session", true, func(s strike) bool { return s.freeze(sessionTimeout) }},
-	{"freeze past the transaction", true, func(s strike) bool { return s.freeze(transactionTimeout) }},
+	{"freeze past the transaction", true, strike.freezeInTransaction},
 	{"scale up", false, strike.scaleUp},
 	{"scale down", true, strike.scaleDown},
-	{"cut connections", false, strike.cut},
+	{"cut connections", true, strike.cut},
 	{"isolate", true, strike.isolate},
 	{"lose a reply", false, strike.loseReply},
 	{"delay a commit", false, strike.delayCommit},
@@ -131,6 +131,17 @@ func (s strike) freeze(timeout time.Duration) bool {
 	return s.victim.signal(syscall.SIGCONT) && (s.publishes || s.deposed(losses))
 }
 
+func (s strike) freezeInTransaction() bool {
+	trap := s.network.HoldNaming(kmsg.AddPartitionsToTxn, s.pipeline.kafka.Prefix)
+	defer trap.Remove()
+	if !s.catch(trap) {
+		return false
+	}
+	s.victim.signal(syscall.SIGSTOP)
+	trap.Release()
+	return s.freeze(transactionTimeout)
+}
+
 func (s strike) deposed(lossesBefore int64) bool {
 	return await(s.ctx, trapPatience, func() bool { return s.victim.losses.Load() > lossesBefore })
 }
@@ -203,9 +214,10 @@ func (s strike) delayCommit() bool {
 	next := s.network.HoldNaming(kmsg.Produce, id)
 	defer next.Remove()
 	stray.Cut()
-	if s.catch(next) {
-		sleep(s.ctx, 100*time.Millisecond) // the writes before it are acknowledged
+	if !s.catch(next) {
+		return false
 	}
+	sleep(s.ctx, 100*time.Millisecond) // the writes before it are acknowledged
 	stray.Release()
 	return await(s.ctx, trapPatience, stray.Answered)
 }

@@ -23,8 +23,9 @@ const (
 	callers        = 8
 	accounts       = 2000
 	maxCallRecords = 4000
-	// One transfer in copyEvery is followed by a copy of an earlier one.
+	// One transfer in copyEvery is followed by a copy of one from up to copyAge before.
 	copyEvery = 50
+	copyAge   = 10 * time.Second
 	// Publishing waits while the pipeline is so far behind.
 	maxBacklog = time.Minute
 )
@@ -62,7 +63,7 @@ func (l *load) start(ctx context.Context, perSecond float64, calm bool) {
 	for number := range callers {
 		c := &caller{
 			load: l, number: number, calm: calm, random: rand.New(rand.NewPCG(l.pipeline.seed, uint64(number))),
-			sequences: map[string]int64{},
+			sequences: map[string]int64{}, recent: make([]*chaosv1.Move, 1+int(perSecond/callers*copyAge.Seconds())),
 		}
 		l.calling.Go(func() { c.run(ctx, perSecond) })
 	}
@@ -128,8 +129,8 @@ type caller struct {
 	random    *rand.Rand
 	made      int
 	sequences map[string]int64
-	// recent is a ring of its last transfers.
-	recent [4096]*chaosv1.Move
+	// recent is a ring of its last transfers, which stays well within the dedup window.
+	recent []*chaosv1.Move
 }
 
 func (c *caller) run(ctx context.Context, perSecond float64) {

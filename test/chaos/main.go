@@ -92,7 +92,7 @@ func parseFlags() (opts options, err error) {
 }
 
 func run(opts options) (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	w := &world{options: opts, interrupted: ctx}
 	if w.dir, err = os.MkdirTemp("", "kpipe-chaos-"); err != nil {

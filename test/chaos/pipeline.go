@@ -192,11 +192,6 @@ func (p *pipeline) finish(ctx context.Context) {
 		stopping.Go(s.stop)
 	}
 	stopping.Wait()
-	// What a killed process left open ends at its timeout.
-	await(ctx, 30*time.Second, func() bool {
-		open, err := p.kafka.OpenTransactions(ctx)
-		return err == nil && len(open) == 0
-	})
 	p.running.Wait()
 }
 
@@ -204,8 +199,19 @@ func (p *pipeline) finish(ctx context.Context) {
 func (p *pipeline) judge(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
-	history := &check.History{Mode: p.mode, Live: p.watcher.Stop(), Calls: p.load.calls, Deposed: p.deposed}
-	if err := p.kafka.Read(ctx, history); err != nil {
+	// What a killed process left open ends at its timeout.
+	await(ctx, 30*time.Second, func() bool {
+		open, err := p.kafka.OpenTransactions(ctx)
+		return err == nil && len(open) == 0
+	})
+	var history *check.History
+	var err error
+	// Leaders may still be moving back to the last broker that was killed.
+	if !await(ctx, 30*time.Second, func() bool {
+		history = &check.History{Mode: p.mode, Live: p.watcher.Stop(), Calls: p.load.calls, Deposed: p.deposed}
+		err = p.kafka.Read(ctx, history)
+		return err == nil
+	}) {
 		p.Errorf("read the results: %v", err)
 		return ""
 	}

@@ -31,6 +31,9 @@ const (
 	burstGap = time.Second
 )
 
+// overtime is how long a run that has all else goes on for a kind of fault that has not landed.
+const overtime = 4 * time.Minute
+
 var stormSettings = []string{
 	fmt.Sprint("KPIPE_KAFKA_SESSION_TIMEOUT_MS=", sessionTimeout.Milliseconds()),
 	fmt.Sprint("KPIPE_KAFKA_TRANSACTION_TIMEOUT_MS=", transactionTimeout.Milliseconds()),
@@ -106,14 +109,28 @@ func (s *storm) rage(ctx context.Context) {
 	random := rand.New(rand.NewPCG(s.seed, uint64(callers+slices.Index(allModes, s.mode))))
 	var striking sync.WaitGroup
 	defer striking.Wait()
+	var underWay atomic.Int32
 	var deck []fault
-	for struck := 0; s.awaitPosted(ctx, s.records*struck/s.faults); {
-		total, missing := s.tally()
-		if struck >= s.faults && total >= s.faults && len(missing) == 0 {
+	for struck, deadline := 0, (time.Time{}); ; {
+		// Faults that are still under way count too, as they will most likely land.
+		total, _ := s.tally()
+		due := min(total+int(underWay.Load()), s.faults)
+		if !s.awaitPosted(ctx, max(s.records*due/s.faults, s.watcher.Progress().Posted+1)) {
 			return
 		}
-		if struck > 2*s.faults+4*len(faults) {
-			s.Errorf("%d faults landed in %d tries, and none of %q", total, struck, missing)
+		total, missing := s.tally()
+		if total >= s.faults && s.watcher.Progress().Posted >= s.records {
+			if len(missing) == 0 {
+				return
+			}
+			if deadline = cmp.Or(deadline, time.Now().Add(overtime)); time.Now().After(deadline) {
+				s.Errorf("%d faults landed, and none of %q", total, missing)
+				return
+			}
+			striking.Wait()
+		}
+		if struck > 5*s.faults+1000 {
+			s.Errorf("only %d faults landed in %d tries", total, struck)
 			return
 		}
 		for range 1 + random.IntN(maxBurst) {
@@ -127,7 +144,9 @@ func (s *storm) rage(ctx context.Context) {
 				f, missing = faults[i], slices.DeleteFunc(missing, func(name string) bool { return name == faults[i].name })
 			}
 			deck, struck = deck[1:], struck+1
+			underWay.Add(1)
 			striking.Go(func() {
+				defer underWay.Add(-1)
 				if f.try(ctx, s.pipeline, own) {
 					s.count(f.name)
 				}
@@ -138,7 +157,7 @@ func (s *storm) rage(ctx context.Context) {
 }
 
 func (s *storm) awaitPosted(ctx context.Context, enough int) bool {
-	for posted := -1; posted < max(enough, 1); {
+	for posted := -1; posted < enough; {
 		before := posted
 		if !await(ctx, stallLimit, func() bool { posted = s.watcher.Progress().Posted; return posted > before }) {
 			s.stalled("nothing was posted for %v", stallLimit)
@@ -179,8 +198,11 @@ func (s *storm) summary() string {
 // killBrokers kills one at a time, until raging ends.
 func (w *world) killBrokers(ctx, raging context.Context, storms []*storm) {
 	random := rand.New(rand.NewPCG(w.seed, callers+uint64(len(allModes))))
-	// A restart costs a small machine much, so a long run has them further apart.
-	for gap := w.duration / 8; sleep(raging, gap/2+time.Duration(random.Int64N(int64(gap)))); {
+	// A restart costs a small machine much, so after one of each kind they come further apart.
+	for gap, kills := 5*time.Second, 1; sleep(raging, gap/2+time.Duration(random.Int64N(int64(gap)))); kills++ {
+		if kills == 3 {
+			gap = 40 * time.Second
+		}
 		// It is the broker whose death is of the most kinds that have not landed yet.
 		node, mostNew, names := 0, -1, []string(nil)
 		for _, candidate := range random.Perm(brokers) {
@@ -207,7 +229,9 @@ func (w *world) killBrokers(ctx, raging context.Context, storms []*storm) {
 			return
 		}
 		// Another death now would leave Kafka itself unable to take writes.
-		for sleep(raging, time.Second) && !w.inSync(raging) {
+		if !await(ctx, stallLimit, func() bool { return sleep(ctx, time.Second) && w.inSync(ctx) }) {
+			storms[0].Errorf("a broker did not catch up in %v", stallLimit)
+			return
 		}
 	}
 }

@@ -136,6 +136,7 @@ func (p Pipeline) scan(ctx context.Context, topics []string, visit func(*kgo.Rec
 
 // OpenTransactions asks both the coordinators and the partitions, since a
 // transaction can hang in a partition that its coordinator has forgotten.
+// Other pipelines must have stopped too, since they share the offsets' topic.
 func (p Pipeline) OpenTransactions(ctx context.Context) (open []string, err error) {
 	listed, err := p.Admin.ListTransactions(ctx, nil, []string{"Ongoing", "PrepareCommit", "PrepareAbort"})
 	if err != nil {
@@ -151,6 +152,7 @@ func (p Pipeline) OpenTransactions(ctx context.Context) (open []string, err erro
 		return nil, err
 	}
 	topics := slices.DeleteFunc(all.Names(), func(name string) bool { return !strings.HasPrefix(name, p.Prefix) })
+	topics = append(topics, offsetsTopic)
 	stable, stableErr := p.Admin.ListCommittedOffsets(ctx, topics...)
 	ends, endsErr := p.Admin.ListEndOffsets(ctx, topics...)
 	ends.Each(func(end kadm.ListedOffset) {
