@@ -123,8 +123,26 @@ func TestCheckpointOutlivesALostCoordinator(t *testing.T) {
 	network := p.Proxy()
 	in := p.Serve(rig.Echo)
 	in.AwaitMetric(0, "kpipe_lag_records") // Its consumers have found the coordinator, and its producer has not looked.
-	denied := network.DenyCoordinator(kerr.NotCoordinator)
+	denied := network.ChangeReply(kmsg.FindCoordinator, func(reply kmsg.Response) {
+		reply.(*kmsg.FindCoordinatorResponse).ErrorCode = kerr.NotCoordinator.Code
+	})
 	p.Send(sent[1])
 	p.Await("the search", denied.Answered)
 	deliveredOnce(t, sent, p.Finish(len(sent), 0, in).Results)
+}
+
+// Until the cluster misses a dead broker, the others go on naming it as the controller.
+func TestStartUpWithADeadController(t *testing.T) {
+	p := pipeline(t, rig.AtLeastOnce, 1)
+	network, missedAt := p.Proxy(), time.Now().Add(2*time.Second)
+	for range 100 {
+		network.ChangeReply(kmsg.Metadata, func(reply kmsg.Response) {
+			if time.Now().Before(missedAt) {
+				reply.(*kmsg.MetadataResponse).ControllerID = 99
+			}
+		})
+	}
+	sent := rig.Works(2, 1)
+	p.Send(sent...)
+	deliveredOnce(t, sent, p.Finish(len(sent), 0, p.Serve(rig.Echo)).Results)
 }

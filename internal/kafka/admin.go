@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -61,8 +62,26 @@ func (a *Admin) Close() {
 	a.base.Close()
 }
 
+// followController refreshes the metadata for as long as a call takes, until
+// stop. librdkafka sends most calls to the broker that was last named as the
+// controller, and would wait for a dead one until its next periodic refresh.
+func (a *Admin) followController() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var refreshing sync.WaitGroup
+	refreshing.Go(func() {
+		for round := 5; Pause(ctx, round); round++ {
+			_, _ = a.base.GetMetadata(nil, false, int(callSlice.Milliseconds())) // a late answer still counts
+		}
+	})
+	return func() {
+		cancel()
+		refreshing.Wait()
+	}
+}
+
 // ClusterID asks any broker for the cluster's id.
 func (a *Admin) ClusterID(ctx context.Context) (string, error) {
+	defer a.followController()()
 	result, err := a.client.DescribeCluster(ctx, confluent.SetAdminRequestTimeout(adminTimeout))
 	if err != nil || result.ClusterID == nil {
 		return "", err
@@ -79,6 +98,7 @@ type Topic struct {
 
 // Topics describes those of the named topics that exist.
 func (a *Admin) Topics(ctx context.Context, names ...string) (map[string]Topic, error) {
+	defer a.followController()()
 	result, err := a.client.DescribeTopics(ctx, confluent.NewTopicCollectionOfTopicNames(names), confluent.SetAdminRequestTimeout(adminTimeout))
 	if err != nil {
 		return nil, fmt.Errorf("describe topics: %w", err)
@@ -104,6 +124,7 @@ func (a *Admin) Configs(ctx context.Context, names ...string) (map[string]map[st
 	for i, name := range names {
 		resources[i] = confluent.ConfigResource{Type: confluent.ResourceTopic, Name: name}
 	}
+	defer a.followController()()
 	results, err := a.client.DescribeConfigs(ctx, resources, confluent.SetAdminRequestTimeout(adminTimeout))
 	if err != nil {
 		return nil, fmt.Errorf("describe the settings of topics: %w", err)
@@ -138,12 +159,14 @@ func (a *Admin) Create(ctx context.Context, topics []NewTopic) error {
 			specs[i].NumPartitions = -1
 		}
 	}
+	defer a.followController()()
 	results, err := a.client.CreateTopics(ctx, specs, confluent.SetAdminRequestTimeout(adminTimeout))
 	return topicErrors("create", results, err, confluent.ErrTopicAlreadyExists)
 }
 
 // Grow gives a topic at least so many partitions.
 func (a *Admin) Grow(ctx context.Context, topic string, partitions int) error {
+	defer a.followController()()
 	results, err := a.client.CreatePartitions(ctx, []confluent.PartitionsSpecification{{Topic: topic, IncreaseTo: partitions}},
 		confluent.SetAdminRequestTimeout(adminTimeout))
 	return topicErrors("add partitions to", results, err, confluent.ErrInvalidPartitions)
@@ -151,6 +174,7 @@ func (a *Admin) Grow(ctx context.Context, topic string, partitions int) error {
 
 // SetConfig changes one setting of a topic.
 func (a *Admin) SetConfig(ctx context.Context, topic, name, value string) error {
+	defer a.followController()()
 	results, err := a.client.IncrementalAlterConfigs(ctx, []confluent.ConfigResource{{
 		Type: confluent.ResourceTopic, Name: topic,
 		Config: []confluent.ConfigEntry{{Name: name, Value: value, IncrementalOperation: confluent.AlterConfigOpTypeSet}},

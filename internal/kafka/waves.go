@@ -13,7 +13,7 @@ import (
 )
 
 // wavePatience is how long a slow broker holds up the records for the others.
-const wavePatience = 250 * time.Millisecond
+const wavePatience = 500 * time.Millisecond
 
 // waves holds a Producer's records back while earlier ones are on their way.
 //

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -44,13 +43,11 @@ func (p *Proxy) DropReply(key kmsg.Key) *Trap {
 	return p.set(key, trap)
 }
 
-// DenyCoordinator has the broker seem to answer the next search for a coordinator with cause.
-func (p *Proxy) DenyCoordinator(cause *kerr.Error) *Trap {
-	trap := &Trap{released: make(chan struct{}), change: func(reply kmsg.Response) {
-		reply.(*kmsg.FindCoordinatorResponse).ErrorCode = cause.Code
-	}}
+// ChangeReply has change edit the reply to the next request of a type that names brokers, such as Metadata.
+func (p *Proxy) ChangeReply(key kmsg.Key, change func(kmsg.Response)) *Trap {
+	trap := &Trap{released: make(chan struct{}), change: change}
 	trap.Release()
-	return p.set(kmsg.FindCoordinator, trap)
+	return p.set(key, trap)
 }
 
 // Caught reports whether the request has arrived.
