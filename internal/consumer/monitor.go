@@ -8,7 +8,10 @@ import (
 	"github.com/kpipe-go/kpipe/internal/kafka"
 )
 
-const monitorInterval = 2 * time.Second
+const (
+	monitorInterval = 2 * time.Second
+	releaseInterval = 20 * time.Second
+)
 
 var errRecreated = errors.New("a topic was deleted and created again")
 
@@ -16,11 +19,16 @@ var errRecreated = errors.New("a topic was deleted and created again")
 func (c *Consumer) monitor(ctx context.Context) error {
 	ticker := time.NewTicker(monitorInterval)
 	defer ticker.Stop()
+	release := time.NewTicker(releaseInterval)
+	defer release.Stop()
 	warned := map[int]bool{}
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
+		case <-release.C:
+			kafka.ReleaseMemory()
+			continue
 		case <-ticker.C:
 		}
 		// Kafka's absence is logged elsewhere, and the next round asks again.
