@@ -31,6 +31,8 @@ const (
 	burstGap = time.Second
 )
 
+const suspectAfter = 30 * time.Second
+
 // overtime is how long a run that has all else goes on for a kind of fault that has not landed.
 const overtime = 4 * time.Minute
 
@@ -42,7 +44,9 @@ var stormSettings = []string{
 // storm is the faults of one pipeline.
 type storm struct {
 	*pipeline
-	over         atomic.Bool
+	over atomic.Bool
+	// suspect holds all faults back while a commit stands still, so that it must recover by itself.
+	suspect      atomic.Bool
 	longestStall time.Duration
 
 	tallyMu sync.Mutex
@@ -112,6 +116,8 @@ func (s *storm) rage(ctx context.Context) {
 	var underWay atomic.Int32
 	var deck []fault
 	for struck, deadline := 0, (time.Time{}); ; {
+		for s.suspect.Load() && sleep(ctx, time.Second) {
+		}
 		// Faults that are still under way count too, as they will most likely land.
 		total, _ := s.tally()
 		due := min(total+int(underWay.Load()), s.faults)
@@ -169,6 +175,7 @@ func (s *storm) awaitPosted(ctx context.Context, enough int) bool {
 
 // watchCommits finds one partition that hangs, which the others' progress would hide until a fault freed it.
 func (s *storm) watchCommits(ctx context.Context) {
+	defer s.suspect.Store(false)
 	since := map[check.Commit]time.Time{}
 	for sleep(ctx, 2*time.Second) {
 		behind, err := s.kafka.Behind(ctx)
@@ -176,13 +183,16 @@ func (s *storm) watchCommits(ctx context.Context) {
 			continue // a broker is down
 		}
 		maps.DeleteFunc(since, func(c check.Commit, _ time.Time) bool { return !slices.Contains(behind, c) })
+		var still time.Duration
 		for _, c := range behind {
 			since[c] = cmp.Or(since[c], time.Now())
-			if s.longestStall = max(s.longestStall, time.Since(since[c])); s.longestStall > stallLimit {
-				s.stalled("%+v has not moved for %v", c, stallLimit)
+			still = max(still, time.Since(since[c]))
+			if s.longestStall = max(s.longestStall, still); still > suspectAfter+stallLimit {
+				s.stalled("%+v has not moved for %v", c, still.Round(time.Second))
 				return
 			}
 		}
+		s.suspect.Store(still > suspectAfter)
 	}
 }
 
@@ -199,9 +209,9 @@ func (s *storm) summary() string {
 func (w *world) killBrokers(ctx, raging context.Context, storms []*storm) {
 	random := rand.New(rand.NewPCG(w.seed, callers+uint64(len(allModes))))
 	// A restart costs a small machine much, so after one of each kind they come further apart.
-	for gap, kills := 5*time.Second, 1; sleep(raging, gap/2+time.Duration(random.Int64N(int64(gap)))); kills++ {
-		if kills == 3 {
-			gap = 40 * time.Second
+	for gap, kills := 5*time.Second, 0; sleep(raging, gap/2+time.Duration(random.Int64N(int64(gap)))); {
+		if slices.ContainsFunc(storms, func(s *storm) bool { return s.suspect.Load() }) {
+			continue
 		}
 		// It is the broker whose death is of the most kinds that have not landed yet.
 		node, mostNew, names := 0, -1, []string(nil)
@@ -218,6 +228,9 @@ func (w *world) killBrokers(ctx, raging context.Context, storms []*storm) {
 			}
 		}
 		w.cluster.Kill(node)
+		if kills++; kills == 3 {
+			gap = 40 * time.Second
+		}
 		for i, s := range storms {
 			if !s.over.Load() {
 				s.count(names[i])
