@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/kpipe-go/kpipe/runtime/kpipe"
 	"github.com/kpipe-go/kpipe/test/gen/suite/v1/suitev1kpipe"
 	"github.com/kpipe-go/kpipe/test/internal/rig"
@@ -46,6 +48,25 @@ func TestDedupSurvivesRestart(t *testing.T) {
 		for _, n := range []int{20, 40, 60} {
 			p.Send(sent[:n]...) // These wait for the new owner while it restores.
 			p.Finish(n, 0, p.Serve(calls.Handle))
+		}
+		equal(t, "calls", len(calls.All()), len(sent))
+	})
+}
+
+// Each restart loses the answer to another of the questions that find the marks.
+func TestDedupSurvivesLostRepliesInARestore(t *testing.T) {
+	rig.DedupModes.Run(t, 1, func(t *testing.T, p *rig.Pipeline) {
+		sent, calls, network := rig.Works(5, 5), p.Watch(rig.Echo), p.Proxy()
+		p.Send(sent...)
+		p.Finish(len(sent), 0, p.Serve(calls.Handle))
+		for answered := range 3 {
+			for range answered {
+				network.Hold(kmsg.ListOffsets).Release()
+			}
+			lost := network.DropReply(kmsg.ListOffsets)
+			p.Send(sent...)
+			p.Finish(len(sent), 0, p.Serve(calls.Handle))
+			equal(t, "a reply was lost", lost.Answered(), true)
 		}
 		equal(t, "calls", len(calls.All()), len(sent))
 	})

@@ -238,10 +238,13 @@ func (a *Admin) Offsets(ctx context.Context, place Place, partitions ...Partitio
 		if err := orNil(info.Error); err != nil {
 			return nil, fmt.Errorf("list offsets of %s: %w", p, err)
 		}
-		offsets[p] = int64(info.Offset)
+		// Where the request failed, librdkafka reports no error and OffsetInvalid. A broker's "no such record" is -1.
+		if info.Offset >= 0 || place >= 0 && info.Offset == -1 {
+			offsets[p] = int64(info.Offset)
+		}
 	}
 	for _, p := range partitions {
-		if offset, ok := offsets[p]; !ok || offset < 0 && place < 0 {
+		if _, ok := offsets[p]; !ok {
 			return nil, fmt.Errorf("list offsets of %s: the broker gave none", p)
 		}
 	}

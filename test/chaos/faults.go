@@ -80,8 +80,15 @@ func (s strike) upTo(most time.Duration) time.Duration {
 
 func (s strike) pick(keys ...kmsg.Key) kmsg.Key { return keys[s.random.IntN(len(keys))] }
 
-// replace starts a successor, under the victim's instance id or a new one.
+// replace starts a successor, under the victim's instance id or a new one. It
+// loses the reply to one of the questions with which it restores its partitions.
 func (s strike) replace() {
+	if !s.publishes {
+		for range s.random.IntN(10) {
+			s.network.Hold(kmsg.ListOffsets).Release()
+		}
+		s.network.DropReply(kmsg.ListOffsets)
+	}
 	sleep(s.ctx, s.upTo(2*time.Second))
 	s.start([]string{"", s.victim.instance}[s.random.IntN(2)])
 }
