@@ -223,9 +223,9 @@ func (p *pipeline) judge(ctx context.Context) string {
 	if progress.Posted == 0 || len(history.Commits) == 0 {
 		p.Errorf("the checker saw %d postings and %d commits", progress.Posted, len(history.Commits))
 	}
-	return fmt.Sprintf("%s, seed %d: %d kinds of anomaly\n  %s\n  %d inputs to the stages: %d dead letters, %d copies dropped, %d parkings, %d commits, %d repeats (%d late)\n",
+	return fmt.Sprintf("%s, seed %d: %d kinds of anomaly\n  %s\n  %d inputs to the stages: %d dead letters, %d copies dropped, %d parkings, %d commits, %d repeats (%d excused)\n",
 		p.mode, p.seed, len(report.Anomalies), p.load, report.Records, report.DeadLetters, report.Dropped,
-		progress.Parkings, len(history.Commits), report.Repeats, report.Late)
+		progress.Parkings, len(history.Commits), report.Repeats, report.Excused)
 }
 
 // conclude finishes and judges the pipelines, one at a time for the memory.

@@ -126,9 +126,9 @@ func (h *History) forgetCopy() {
 
 func TestSoundHistoriesPass(t *testing.T) {
 	for name, c := range map[string]struct {
-		modes         []Mode
-		change        func(*History)
-		repeats, late int
+		modes            []Mode
+		change           func(*History)
+		repeats, excused int
 	}{
 		"as it is":            {allModes, func(*History) {}, 0, 0},
 		"rewritten in order":  {allModes, func(h *History) { h.replay(1, 2, 3) }, 0, 0},
@@ -143,8 +143,8 @@ func TestSoundHistoriesPass(t *testing.T) {
 		for _, mode := range c.modes {
 			h := sound(mode)
 			c.change(h)
-			if r := Judge(h); r.Err() != nil || r.Repeats != c.repeats || r.Late != c.late {
-				t.Errorf("%s, %s: %d repeats, %d late; want %d and %d: %v", name, mode, r.Repeats, r.Late, c.repeats, c.late, r.Err())
+			if r := Judge(h); r.Err() != nil || r.Repeats != c.repeats || r.Excused != c.excused {
+				t.Errorf("%s, %s: %d repeats, %d excused; want %d and %d: %v", name, mode, r.Repeats, r.Excused, c.repeats, c.excused, r.Err())
 			}
 		}
 	}

@@ -34,9 +34,9 @@ type Report struct {
 	// Records counts the stages' inputs, and DeadLetters and Dropped those that
 	// had to end as such and as copies of a finished id.
 	Records, DeadLetters, Dropped int
-	// Repeats are outputs that the mode allows to come again. Late are those of
-	// them that a deposed writer sent after its successor had gone further.
-	Repeats, Late int
+	// Repeats are outputs that the mode allows to come again. Excused are those of
+	// them that were not held to the order of a replay, since their writer was soon deposed.
+	Repeats, Excused int
 }
 
 // Judge holds a history to its mode's promise.

@@ -169,7 +169,7 @@ func (c *stageCheck) repeat(want *result, at Place, out *Record) {
 		if want.position == l.replayed+1 {
 			l.replayed++
 		} else {
-			c.Late++
+			c.Excused++
 		}
 	case fits:
 		l.replayed = want.position
