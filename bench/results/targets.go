@@ -54,7 +54,8 @@ type verdict struct {
 	target
 	value float64
 	rival string
-	// judged is false if kpipe or all its rivals are absent, or one of them failed.
+	// judged is false if kpipe or all its rivals are absent, or one of them failed. Nor
+	// is a quick run judged, in which Java is still cold.
 	judged bool
 }
 
@@ -74,7 +75,7 @@ func (r Row) verdicts() (verdicts []verdict) {
 func (r Row) judge(t target) verdict {
 	v := verdict{target: t}
 	subject, found := r.best(t.figure, inClass(Subject))
-	if !found {
+	if !found || r.Quick {
 		return v
 	}
 	v.value = subject.median(t.figure)
