@@ -1,8 +1,8 @@
 package engine
 
 // lanes finds the last unfinished task of each lane of a partition. Lanes are
-// hashes already, and tasks can be chained themselves, so this costs a record a
-// fraction of what a map does.
+// hashes already, and tasks can be chained themselves, so this spares a record the
+// hashing that a map would do.
 type lanes struct {
 	buckets []*Task // chained by neighbour; their number is a power of two
 	count   int
